@@ -1,0 +1,34 @@
+"""Optimise discrete problems by exploiting their structure, known or not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from grayfactor.errors import InputError, LimitError
+    from grayfactor.formats import read, write
+    from grayfactor.methods.solve import solve
+    from grayfactor.problem.builder import Problem
+    from grayfactor.run.result import Result
+
+__all__ = ["InputError", "LimitError", "Problem", "Result", "read", "solve", "write"]
+
+# Names load on first use, so that `grayfactor --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "InputError": "errors",
+    "LimitError": "errors",
+    "Problem": "problem.builder",
+    "Result": "run.result",
+    "read": "formats",
+    "solve": "methods.solve",
+    "write": "formats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'grayfactor' has no attribute {name!r}")
+    return getattr(import_module(f"grayfactor.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

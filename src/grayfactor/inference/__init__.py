@@ -1,0 +1,1 @@
+"""Exact reasoning: elimination, reductions and bounds."""

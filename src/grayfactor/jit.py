@@ -1,0 +1,65 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_OWN_IMPORT = re.compile(rb"^from grayfactor\.([\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, without the GIL, and keep the machine code on disk."""
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    # Numba raises when no folder at all is writable; every process then compiles for itself.
+    with suppress(RuntimeError):
+        dispatcher._cache = _KernelCache(function)
+    return dispatcher
+
+
+def device(function: Function) -> Function:
+    """A small function that only kernels call. It may not allocate, and counts no references."""
+    return numba.njit(
+        function,
+        error_model="numpy",
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+    )
+
+
+class _KernelCache(FunctionCache):
+    """Numba's cache, which alone would miss an edit to a callee in another file."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = source_digest(Path(function.__code__.co_filename))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would import its whole compiler here: half a second that cached code does not need.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+@cache
+def source_digest(path: Path) -> bytes:
+    """A hash of a module and of all the modules of this package that it imports."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for name in _OWN_IMPORT.findall(source):
+        module = _PACKAGE.joinpath(*name.decode().split(".")).with_suffix(".py")
+        if module.exists():
+            digest.update(source_digest(module))
+    return digest.digest()

@@ -1,0 +1,1 @@
+"""The named methods, their registry, and `solve`."""

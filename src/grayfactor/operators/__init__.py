@@ -1,0 +1,1 @@
+"""The moves that methods are composed of."""

@@ -1,0 +1,1 @@
+"""The builder that users fill in, and the flat arrays that kernels read."""

@@ -1,0 +1,146 @@
+"""A problem's terms gathered by kind, and their value at a point, in the user's own numbers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from grayfactor.errors import InputError
+from grayfactor.problem.numbers import Numbers, Sense, Value, sign_of
+from grayfactor.problem.ragged import Ragged, row_sums, strides_of
+from grayfactor.problem.terms import (
+    BlackBox,
+    Cubes,
+    FunctionFactor,
+    LinearConstraints,
+    SparseTable,
+    Tables,
+    Term,
+)
+
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Everything that decides a point's value. Its numbers all have one type and precision."""
+
+    sense: Sense
+    sizes: np.ndarray
+    tables: Tables
+    cubes: Cubes
+    sparse: tuple[SparseTable, ...]
+    linear: LinearConstraints
+    functions: tuple[FunctionFactor, ...]
+    black_boxes: tuple[BlackBox, ...]
+    must_beat: Fraction | None  # a strict bound on the total, as cost networks have
+
+    @classmethod
+    def gather(
+        cls, terms: Sequence[Term], sense: Sense, sizes: np.ndarray, must_beat: Fraction | None
+    ) -> "Objective":
+        def of(kind: type[Kind]) -> tuple[Kind, ...]:
+            return tuple(term for term in terms if isinstance(term, kind))
+
+        tables, cubes, sparse = Tables.join(of(Tables)), Cubes.join(of(Cubes)), of(SparseTable)
+        cells, weights, *listed = _alike([tables.cells, cubes.weights, *(s.cells for s in sparse)])
+        return cls(
+            sense,
+            sizes,
+            replace(tables, cells=cells),
+            replace(cubes, weights=weights),
+            tuple(replace(s, cells=cells) for s, cells in zip(sparse, listed, strict=True)),
+            LinearConstraints.join(of(LinearConstraints)),
+            of(FunctionFactor),
+            of(BlackBox),
+            must_beat,
+        )
+
+    @property
+    def terms(self) -> list[Term]:
+        listed = [self.tables, self.cubes, *self.sparse, self.linear]
+        return [*listed, *self.functions, *self.black_boxes]
+
+    @property
+    def worst(self) -> float:
+        """The value of an infeasible point."""
+        return sign_of(self.sense) * math.inf
+
+    @cached_property
+    def _strides(self) -> np.ndarray:
+        return strides_of(self.tables.scopes, self.sizes)
+
+    def parts(self, x: np.ndarray) -> Numbers:
+        """What each table, cube, sparse table, linear constraint and function adds, in that order."""
+        scopes, weights = self.tables.scopes, self.cubes.weights
+        cell = row_sums(scopes.starts, x[scopes.items] * self._strides)
+        held = self.cubes.products.hold(x)
+        broken = self.linear.broken(x)
+        called = [(f, f(tuple(x[list(f.scope)].tolist()))) for f in self.functions]
+        return Numbers.join(
+            [
+                self.tables.cells[self.tables.starts[self.tables.table] + cell],
+                Numbers(weights.values * held, weights.forbidden & held, weights.decimals),
+                *(_look_up(sparse, x) for sparse in self.sparse),
+                Numbers(np.zeros(len(broken), np.int64), broken),
+                *(self.returned(function, [answer]) for function, answer in called),
+            ]
+        )
+
+    def part(self, index: int) -> tuple[str, list[int]]:
+        """The kind and the variables of one of the `parts`."""
+        products = self.linear.products.scopes
+        kinds = {
+            "table": self.tables.scopes,
+            "clause": self.cubes.products.scopes,
+            "sparse table": Ragged.of([sparse.scope.tolist() for sparse in self.sparse]),
+            "linear constraint": Ragged(products.starts[self.linear.starts], products.items),
+            "function": Ragged.of([function.scope for function in self.functions]),
+        }
+        for kind, scopes in kinds.items():
+            if index < scopes.rows:
+                return kind, list(dict.fromkeys(scopes.row(index).tolist()))
+            index -= scopes.rows
+        raise IndexError(index)
+
+    def returned(self, function: FunctionFactor, answers: Sequence[Any]) -> Numbers:
+        """What a function answered, as numbers."""
+        if function.is_constraint:
+            broken = np.array([not answer for answer in answers])
+            return Numbers(np.zeros(len(answers), np.int64), broken)
+        numbers = Numbers.of(answers, self.sense)
+        if len(numbers) != len(answers):
+            raise InputError("a factor's function must return one number")
+        return numbers
+
+    def value(self, parts: Numbers, called: Iterable[Any] = ()) -> Value:
+        """The total of the parts and of what the black boxes returned; `worst` if infeasible."""
+        if answers := list(called):
+            if any(np.ndim(answer) for answer in answers):
+                raise InputError("a black box must return one number")
+            # NaN is how a simulator says that a point failed.
+            answers = [self.worst if answer != answer else answer for answer in answers]
+            parts = Numbers.join([parts, Numbers.of(answers, self.sense)])
+        if parts.forbidden.any():
+            return self.worst
+        total = parts.total()
+        if self.must_beat is not None and sign_of(self.sense) * (total - self.must_beat) >= 0:
+            return self.worst
+        return parts.report(total)
+
+
+def _look_up(sparse: SparseTable, x: np.ndarray) -> Numbers:
+    listed = np.flatnonzero((sparse.tuples == x[sparse.scope]).all(axis=1))
+    return sparse.cells[listed[:1] if len(listed) else slice(-1, None)]
+
+
+def _alike(parts: list[Numbers]) -> list[Numbers]:
+    """The same numbers, in one type and precision."""
+    if len({(part.is_exact, part.decimals) for part in parts}) == 1:
+        return parts
+    joined, ends = Numbers.join(parts), np.cumsum([len(part) for part in parts])
+    return [joined[end - len(part) : end] for part, end in zip(parts, ends, strict=True)]

@@ -1,0 +1,90 @@
+"""Rows of unequal length in two flat arrays."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each row begins, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def join_starts(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """The starts of several sets of rows laid end to end."""
+    return starts_of(np.concatenate([np.zeros(0, np.int64), *(s[1:] - s[:-1] for s in parts)]))
+
+
+def row_sums(starts: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The sum of each row of integers. Unlike `reduceat`, an empty row sums to 0."""
+    return np.diff(starts_of(numbers)[starts])
+
+
+class Ragged(NamedTuple):
+    """Row `i` is `items[starts[i]:starts[i + 1]]`."""
+
+    starts: np.ndarray  # int64
+    items: np.ndarray  # int32
+
+    @classmethod
+    def of(cls, rows: np.ndarray | Sequence[Sequence[int]]) -> "Ragged":
+        """From a matrix, or a sequence of rows."""
+        if isinstance(rows, np.ndarray):
+            starts = np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1]
+            return cls(starts, rows.astype(np.int32, order="C").ravel())
+        starts = starts_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        return cls(starts, np.fromiter(chain.from_iterable(rows), np.int32, starts[-1]))
+
+    @classmethod
+    def join(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        items = np.concatenate([np.zeros(0, np.int32), *(part.items for part in parts)])
+        return cls(join_starts(part.starts for part in parts), items)
+
+    @classmethod
+    def grouping(cls, groups: np.ndarray, count: int) -> "Ragged":
+        """Row `g` lists the positions at which `groups` is `g`."""
+        order = np.argsort(groups, kind="stable").astype(np.int32)
+        return cls(starts_of(np.bincount(groups, minlength=count)), order)
+
+    @property
+    def rows(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The row of each item."""
+        return np.repeat(np.arange(self.rows, dtype=np.int32), self.lengths)
+
+    def row(self, index: int) -> np.ndarray:
+        return self.items[self.starts[index] : self.starts[index + 1]]
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        """The rows with these indices."""
+        return Ragged(starts_of(self.lengths[rows]), self.items[positions(self.starts, rows)])
+
+
+def positions(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The flat positions of the items of these rows, row after row."""
+    lengths = starts[rows + 1] - starts[rows]
+    taken = starts_of(lengths)
+    return np.repeat(starts[rows] - taken[:-1], lengths) + np.arange(taken[-1])
+
+
+def strides_of(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
+    """For each scope entry, its step in a table whose last variable changes fastest."""
+    strides = np.ones(len(scopes.items), np.int64)
+    lengths = scopes.lengths
+    rows = np.flatnonzero(lengths > 1)
+    for back in range(2, int(lengths.max(initial=0)) + 1):
+        rows = rows[lengths[rows] >= back]
+        at = scopes.starts[rows + 1] - back
+        strides[at] = strides[at + 1] * sizes[scopes.items[at + 1]]
+    return strides

@@ -1,0 +1,1 @@
+"""What every run has: an incumbent, an evaluator, workers and a result."""

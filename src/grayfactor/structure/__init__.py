@@ -1,0 +1,1 @@
+"""The interaction graph, and orders in which to eliminate its variables."""
