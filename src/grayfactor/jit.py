@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,7 +51,10 @@ class _KernelCache(FunctionCache):
         # Numba would import its whole compiler here: half a second that cached code does not need.
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            if cached := self._load_overload(signature, context):
+                return cached
+        logging.getLogger(__name__).info("compiling %s", self._py_func.__name__)
+        return None
 
 
 @cache

@@ -1,0 +1,55 @@
+"""What a run reports, while it goes and when it ends."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from grayfactor.problem.numbers import Sense, Value
+from grayfactor.problem.variables import Variables
+
+Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """Wall-clock seconds. Compilation is in no other figure."""
+
+    compile: float
+    search: float
+    best: float | None  # into the search, when `x` was found
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback is told, each time the value or the bound has improved."""
+
+    value: Value | None
+    bound: Value | None
+    x: np.ndarray | None
+    seconds: float
+    evaluations: int
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The best feasible point that a run evaluated, and what it proved."""
+
+    status: Status
+    value: Value | None
+    bound: Value | None
+    x: np.ndarray | None
+    sense: Sense
+    method: str
+    seed: int
+    stop: str  # solved, target, time-limit, max-evaluations, interrupted, callback or finished
+    evaluations: int
+    seconds: Seconds
+    variables: Variables = field(repr=False)
+
+    @cached_property
+    def assignment(self) -> dict[Hashable, Any] | None:
+        """`x` by variable name and value label."""
+        return None if self.x is None else self.variables.assignment(self.x)
