@@ -1,0 +1,19 @@
+"""The `grayfactor` command."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    """Run the command line as a whole process. `app.run` does the same inside another one."""
+    # Before the search there is nothing to save, and Python's own handler would wait for a
+    # running kernel and then print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    from grayfactor.cli.app import run
+
+    # All output is flushed as it is written. A normal exit would wait for workers that are still
+    # in a kernel, and for Numba's teardown.
+    os._exit(run(sys.argv[1:]))

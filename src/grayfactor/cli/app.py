@@ -1,0 +1,181 @@
+"""The commands and their options. Each imports its work when it runs, to keep `--help` quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grayfactor.cli.source import Source
+from grayfactor.cli.terminal import announcing_compilation, complain, emit
+from grayfactor.errors import InputError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+FORMATS = "maxcut, ising, qubo, biqmac, orlib, cnf, wcnf, wcsp, cfn, uai or opb"
+
+Format = Annotated[
+    str | None,
+    typer.Option("--format", metavar="F", help=f"One of {FORMATS}. By default, from the suffix."),
+]
+Maximize = Annotated[
+    bool | None,
+    typer.Option("--maximize/--minimize", help="The goal, in place of the format's usual one."),
+]
+Instance = Annotated[
+    int | None, typer.Option(metavar="K", help="Which problem of an orlib file, from 1.")
+]
+Evidence = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Evidence for a uai file. By default FILE.evid.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
+
+
+def run(arguments: list[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    try:
+        with announcing_compilation():
+            return app(arguments or ["--help"], prog_name="grayfactor", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        complain(f"{error.format_message()} (see --help)")
+    except (InputError, OSError) as error:
+        complain(str(error))
+    except MemoryError:
+        complain("out of memory")
+    return 2
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        emit(f"grayfactor {version('grayfactor')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Optimise discrete problems by exploiting their structure."""
+
+
+@app.command()
+def solve(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="The problem.")],
+    format: Format = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Wall-clock seconds of search. 10 if no limit is given."),
+    ] = None,
+    max_evaluations: Annotated[
+        int | None, typer.Option(metavar="N", help="A limit on work, in full evaluations.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="V", help="Stop at a value this good.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="One of `grayfactor methods`.")
+    ] = "auto",
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="An option of the method. Repeatable."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="By default one is drawn, and reported.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="By default, all cores.")] = None,
+    maximize: Maximize = None,
+    instance: Instance = None,
+    evidence: Evidence = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="RESULT.json", help="A solution to start from.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the result as JSON.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find the best assignment of a problem file.
+
+    Ctrl-C ends the search and still delivers the best so far.
+    """
+    if len(files) > 1:
+        raise InputError(f"solve takes one file, not {len(files)}: it optimises one objective")
+    search = {
+        "method": method,
+        "time_limit": time_limit,
+        "max_evaluations": max_evaluations,
+        "target": None if target is None else _number(target),
+        "seed": seed,
+        "workers": workers,
+        "options": dict(map(_setting, settings or [])),
+    }
+    from grayfactor.cli.solve import solve_file
+
+    source = Source(files[0], format, maximize, instance, evidence)
+    solve_file(source, search, start, output, as_json)
+
+
+@app.command()
+def evaluate(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The problem.")],
+    result: Annotated[Path, typer.Argument(metavar="RESULT.json", help="A solution of it.")],
+    format: Format = None,
+    maximize: Maximize = None,
+    instance: Instance = None,
+    evidence: Evidence = None,
+    as_json: Json = False,
+) -> None:
+    """Check a solution, and show where its cost lies."""
+    from grayfactor.cli.evaluate import evaluate_file
+
+    evaluate_file(Source(file, format, maximize, instance, evidence), result, as_json)
+
+
+@app.command()
+def convert(
+    file: Annotated[Path, typer.Argument(metavar="IN", help="The problem.")],
+    output: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
+    format: Format = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="F", help="The format of OUT. By default, from its suffix."),
+    ] = None,
+    maximize: Maximize = None,
+    instance: Instance = None,
+    evidence: Evidence = None,
+) -> None:
+    """Write a problem in another format, without loss."""
+    from grayfactor.cli.convert import convert_file
+
+    convert_file(Source(file, format, maximize, instance, evidence), output, to)
+
+
+@app.command()
+def methods(as_json: Json = False) -> None:
+    """List the methods and their options."""
+    from grayfactor.cli.methods import list_methods
+
+    list_methods(as_json)
+
+
+def _number(text: str) -> int | float:
+    # A float would round an integer above 2^53.
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    raise InputError(f"--target takes a number, not {text!r}")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    return key, value

@@ -1,0 +1,36 @@
+"""The live line that a terminal shows during a search."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from grayfactor.run.result import Progress
+
+
+@contextmanager
+def live_progress() -> Iterator[Callable[[Progress], None]]:
+    """Yield a function to tell of each improvement. The line is erased at the end."""
+    if not sys.stderr.isatty():
+        yield lambda progress: None
+        return
+
+    from rich import progress as widgets
+    from rich.console import Console
+
+    with widgets.Progress(
+        widgets.SpinnerColumn(),
+        widgets.TimeElapsedColumn(),
+        widgets.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        refresh_per_second=5,
+        transient=True,
+        redirect_stdout=False,
+    ) as line:
+        task = line.add_task("searching", total=None)
+        yield lambda progress: line.update(task, description=_describe(progress))
+
+
+def _describe(progress: Progress) -> str:
+    best = "no solution yet" if progress.value is None else f"best {progress.value}"
+    bound = "" if progress.bound is None else f", bound {progress.bound}"
+    return f"{best}{bound}  (improved at {progress.seconds:.1f} s; Ctrl-C stops and reports)"

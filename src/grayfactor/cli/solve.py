@@ -1,0 +1,72 @@
+"""`grayfactor solve`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from grayfactor.budget import Stopwatch
+from grayfactor.cli.progress import live_progress
+from grayfactor.cli.result_file import document_of, load_solution
+from grayfactor.cli.signals import on_interrupt
+from grayfactor.cli.source import Source
+from grayfactor.cli.terminal import Row, abridged, emit, strict_json, table
+from grayfactor.formats.files import replacing
+from grayfactor.methods.solve import solve
+from grayfactor.run.result import Progress, Result
+
+_STATUSES = {
+    "optimal": "optimal (proved)",
+    "feasible": "feasible (not proved optimal)",
+    "infeasible": "infeasible (proved: no assignment meets the constraints)",
+    "unknown": "unknown (nothing feasible found, which does not prove that there is none)",
+}
+
+
+def solve_file(
+    source: Source, search: dict[str, Any], start: Path | None, output: Path | None, as_json: bool
+) -> None:
+    """Read, search with these arguments of `gf.solve`, and deliver."""
+    if output:
+        source.protect_from(output)
+    with Stopwatch() as reading:
+        problem = source.read()
+    x = load_solution(start, problem.variables)[0] if start else None
+
+    # `solve` handles signals while it runs. One that comes just before or after it, such as an
+    # impatient second Ctrl-C, must neither lose the result nor leave a temporary file.
+    signals: list[int] = []
+    with (
+        on_interrupt(lambda number, frame: signals.append(number)),
+        replacing(output) if output else nullcontext() as file,
+        live_progress() as show,
+    ):
+
+        def report(progress: Progress) -> bool:
+            show(progress)
+            return bool(signals)
+
+        result = solve(problem, start=x, callback=report, **search)
+        text = strict_json(document_of(result, problem.notes, reading)) if file or as_json else ""
+        if file:
+            file.write(f"{text}\n".encode())
+
+    emit(text if as_json else table([*source.heading(problem), *_summary(result, output)]))
+
+
+def _summary(result: Result, output: Path | None) -> list[Row]:
+    rows = [("status", _STATUSES[result.status])]
+    if result.value is not None:
+        rows.append(("value", str(result.value)))
+    if result.bound is not None and result.status != "optimal":
+        rows.append(("bound", str(result.bound)))
+    if result.x is not None and len(result.x):
+        chosen = zip(result.variables.names, result.variables.labels, result.x, strict=True)
+        pairs = (f"{name}={labels[index]}" for name, labels, index in chosen)
+        rows.append(("solution", abridged(pairs, len(result.x))))
+    seconds = result.seconds
+    best = "" if seconds.best is None else f", best at {seconds.best:.2f} s"
+    rows.append(("search", f"{result.method}, seed {result.seed}, {seconds.search:.2f} s{best}"))
+    rows.append(("stop", result.stop))
+    if output:
+        rows.append(("saved", str(output)))
+    return rows

@@ -1,0 +1,75 @@
+"""Plain output, on which a user's names and paths can have no effect but to be read."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, TextIO
+
+Row = tuple[str, str]
+
+_LONGEST_LIST = 8
+
+
+def emit(text: str, stream: TextIO | None = None) -> None:
+    """Print and flush, escaping what the stream's encoding lacks."""
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def complain(message: str) -> None:
+    emit("\n".join(map(_printable, f"grayfactor: {message}".split("\n"))), sys.stderr)
+
+
+def table(rows: list[Row]) -> str:
+    """Two columns, with a label that repeats shown once."""
+    width = max(len(label) for label, _ in rows)
+    above = ["", *(label for label, _ in rows)]
+    return "\n".join(
+        f"{'' if label == previous else label:{width}}  {_printable(text)}"
+        for (label, text), previous in zip(rows, above, strict=False)
+    )
+
+
+def strict_json(document: Any) -> str:
+    return json.dumps(document, allow_nan=False)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(items: Iterable[Any], count: int) -> str:
+    """The first few of `count` items."""
+    shown = ", ".join(map(str, islice(items, _LONGEST_LIST)))
+    return shown if count <= _LONGEST_LIST else f"{shown} and {count - _LONGEST_LIST:,} more"
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Explain the wait, when the first kernel has to be compiled."""
+    logger, notice = logging.getLogger("grayfactor.jit"), _CompilationNotice()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notice)
+    try:
+        yield
+    finally:
+        logger.removeHandler(notice)
+        logger.setLevel(level)
+
+
+class _CompilationNotice(logging.Handler):
+    said = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.said:
+            self.said = True
+            complain("this run compiles once for your machine; later runs like it start at once")
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
