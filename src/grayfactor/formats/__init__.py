@@ -1,1 +1,5 @@
-"""Problem files."""
+"""Problem files: eleven formats, each read and written, plain or compressed."""
+
+from grayfactor.formats.reading import read
+
+__all__ = ["read"]

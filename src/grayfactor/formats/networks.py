@@ -1,0 +1,225 @@
+"""What wcsp, cfn and uai have in common: domains of any size, and functions given as tables."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from grayfactor.errors import InputError, LimitError
+from grayfactor.formats.scanning import INTEGER, LONG_INTEGER
+from grayfactor.formats.tokens import Tokens, Where, spans, summable
+from grayfactor.problem.builder import Problem
+from grayfactor.problem.numbers import LARGEST_FLOAT, Numbers, Sense, exact_sum, sign_of
+from grayfactor.problem.ragged import Ragged, row_sums, starts_of, strides_of
+from grayfactor.problem.terms import SparseTable, Tables
+from grayfactor.problem.variables import MOST_VALUES
+
+# A function that lists tuples becomes a dense table if it is small, narrow or well filled ...
+_SMALL_CELLS = 4096
+_NARROW_ARITY, _NARROW_CELLS = 3, 2**20
+_CELLS_A_TUPLE = 16
+# ... smallest first, while all such tables stay in proportion to the file.
+_FREE_CELLS, _CELLS_A_TOKEN = 2**23, 8
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Where a file has its functions. All but `scopes`, `counts` and `sources` are token indices."""
+
+    heads: np.ndarray  # to blame for a fault
+    scopes: Ragged
+    sources: np.ndarray  # the function whose table it uses: itself, unless it shares one
+    defaults: np.ndarray  # -1 where the table is given in full
+    firsts: np.ndarray  # of the table
+    counts: np.ndarray  # of the costs in a full table, or of the listed tuples
+
+
+def domain_sizes(tokens: Tokens, where: Where, intervals: bool) -> np.ndarray:
+    """With `intervals`, a negative size stands for the positive one."""
+    kinds, values = tokens.kinds[where], tokens.values[where]
+    tokens.refuse(
+        (kinds == LONG_INTEGER) | ((kinds == INTEGER) & (np.abs(values) > MOST_VALUES)),
+        where,
+        lambda _: f"a domain is past the limit of {MOST_VALUES:,} values",
+        LimitError,
+    )
+    sizes = np.abs(values) if intervals else values
+    tokens.expect((kinds == INTEGER) & (sizes > 0), where, "a domain size of 1 or more")
+    return sizes
+
+
+def counted_labels(sizes: np.ndarray) -> list[range]:
+    """The labels 0, 1, ... of each domain, as one object for each distinct size."""
+    listed = sizes.tolist()
+    return list(map({size: range(size) for size in set(listed)}.__getitem__, listed))
+
+
+def read_variables(tokens: Tokens, at: int, count: int, sense: Sense, intervals: bool) -> Problem:
+    """A problem with a variable for each of the next `count` domain sizes, named from 0."""
+    sizes = domain_sizes(tokens, tokens.run(at, count, "domain sizes"), intervals)
+    problem = Problem(sense)
+    with tokens.blaming(at):
+        problem.variables.extend(range(count), counted_labels(sizes))
+    return problem
+
+
+def read_scopes(tokens: Tokens, firsts: np.ndarray, arities: np.ndarray, count: int) -> Ragged:
+    variables = tokens.integers(spans(firsts, arities), "a variable", 0, count - 1)
+    return Ragged(starts_of(arities), variables.astype(np.int32))
+
+
+def cell_counts(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
+    """The size of each scope's full table, in floats because it can be astronomical."""
+    with np.errstate(over="ignore"):
+        products = np.multiply.reduceat(np.append(sizes[scopes.items], 1.0), scopes.starts[:-1])
+    return np.where(scopes.lengths > 0, products, 1.0)
+
+
+def check_full(tokens: Tokens, heads: np.ndarray, counts: np.ndarray, cells: np.ndarray) -> None:
+    tokens.refuse(
+        counts != cells,
+        heads,
+        lambda k: f"the table has {counts[k]:,} entries, but its scope needs {cells[k]:,.15g}",
+    )
+
+
+def follow(sources: np.ndarray) -> np.ndarray:
+    """Where each chain of functions that share a table ends, or some place on its cycle."""
+    for _ in range(len(sources).bit_length()):
+        if np.array_equal(further := sources[sources], sources):
+            break
+        sources = further
+    return sources
+
+
+def global_function(tokens: Tokens, name: int) -> InputError:
+    return tokens.error(
+        name,
+        f"the global or arithmetic cost function '{tokens.text(name)}' is not supported; "
+        "give it as a table",
+    )
+
+
+def add_functions(
+    tokens: Tokens,
+    problem: Problem,
+    functions: Functions,
+    read_costs: Callable[[np.ndarray], Numbers],
+    read_values: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    may_repeat: bool,
+) -> None:
+    """Check the functions and add them. `read_values` gets tokens and their variables.
+
+    If a tuple `may_repeat`, its last cost counts.
+    """
+    sizes = problem.variables.sizes
+    _check_shared(tokens, functions, sizes)
+    is_own = functions.sources == np.arange(len(functions.sources))
+    own = np.flatnonzero(is_own)
+    table_of = (np.cumsum(is_own) - 1)[functions.sources]
+    scopes = functions.scopes.take(own)
+    arities, cells = scopes.lengths, cell_counts(scopes, sizes)
+    firsts, counts, defaults = functions.firsts[own], functions.counts[own], functions.defaults[own]
+    lists = defaults >= 0
+    check_full(tokens, functions.heads[own[~lists]], counts[~lists], cells[~lists])
+
+    # A row of costs for each table: all of its cells, or those of its tuples and then the default.
+    rows = starts_of(counts + lists)
+    skipped = arities * lists
+    where = spans(firsts + skipped, counts + lists, skipped + 1 if lists.any() else None)
+    where[rows[1:][lists] - 1] = defaults[lists]
+    costs = _under_bound(problem, read_costs(where), rows, table_of)
+    if not lists.any():
+        problem.add_terms(Tables(functions.scopes, table_of, rows, costs))
+        return
+
+    listed = counts * lists
+    owners = np.repeat(np.arange(len(own)), listed)
+    cost_of = spans(rows[:-1], listed)
+    heads = where[cost_of] - arities[owners]
+    entries = spans(scopes.starts[owners], arities[owners])
+    values = read_values(spans(heads, arities[owners]), scopes.items[entries])
+    tuple_starts = starts_of(arities[owners])
+
+    def refuse_repeats(repeated: np.ndarray, at: np.ndarray) -> None:
+        if not may_repeat:
+            tokens.refuse(repeated, at, lambda _: "the function lists this tuple twice")
+
+    dense = ~lists | _worth_filling(arities, cells * lists, listed, tokens.end)
+    lengths = np.where(dense, cells, 0).astype(np.int64)
+    starts = starts_of(lengths)
+    picks = spans(np.where(lists, rows[1:] - 1, rows[:-1]), lengths, (~lists).astype(np.int64))
+    in_dense = dense[owners]
+    cell = starts[owners] + row_sums(tuple_starts, values * strides_of(scopes, sizes)[entries])
+    picks[cell[in_dense]] = cost_of[in_dense]
+    refuse_repeats(picks[cell[in_dense]] != cost_of[in_dense], heads[in_dense])
+    kept = np.flatnonzero(dense[table_of])
+    tables = (np.cumsum(dense) - 1)[table_of[kept]]
+    filled = starts_of(lengths[dense])
+    problem.add_terms(Tables(functions.scopes.take(kept), tables, filled, costs[picks]))
+
+    first_tuples, sparse = starts_of(listed), {}
+    for table in np.flatnonzero(~dense).tolist():
+        first, end = first_tuples[table : table + 2]
+        tuples = values[tuple_starts[first] : tuple_starts[end]].astype(np.int32)
+        tuples = tuples.reshape(-1, arities[table])
+        last = _last_of_each(tuples)
+        refuse_repeats(~last, heads[first:end])
+        sparse[table] = tuples[last], costs[rows[table] + np.flatnonzero(np.append(last, True))]
+    for function in np.flatnonzero(~dense[table_of]).tolist():
+        problem.add_terms(SparseTable(functions.scopes.row(function), *sparse[table_of[function]]))
+
+
+def _last_of_each(tuples: np.ndarray) -> np.ndarray:
+    """Which rows do not come again."""
+    last = np.ones(len(tuples), np.bool_)
+    if len(tuples) > 1:
+        keys = tuples.view(f"V{tuples.strides[0]}").ravel()
+        order = np.argsort(keys, kind="stable")
+        last[order[:-1]] = keys[order[:-1]] != keys[order[1:]]
+    return last
+
+
+def _worth_filling(
+    arities: np.ndarray, cells: np.ndarray, listed: np.ndarray, file_tokens: int
+) -> np.ndarray:
+    most = np.where(arities <= _NARROW_ARITY, _NARROW_CELLS, _SMALL_CELLS)
+    wanted = cells <= np.maximum(most, _CELLS_A_TUPLE * listed)
+    order = np.argsort(cells, kind="stable")
+    spent = np.cumsum(np.where(wanted, cells, 0)[order])
+    wanted[order[spent > _FREE_CELLS + _CELLS_A_TOKEN * file_tokens]] = False
+    return wanted
+
+
+def _check_shared(tokens: Tokens, functions: Functions, sizes: np.ndarray) -> None:
+    users = np.flatnonzero(functions.sources != np.arange(len(functions.sources)))
+    here, there = functions.scopes.take(users), functions.scopes.take(functions.sources[users])
+    heads = functions.heads[users]
+    cause = "the shared table was made for other domain sizes than this scope has"
+    tokens.refuse(here.lengths != there.lengths, heads, lambda _: cause)
+    tokens.refuse(sizes[here.items] != sizes[there.items], heads[here.owners], lambda _: cause)
+
+
+def _under_bound(
+    problem: Problem, costs: Numbers, rows: np.ndarray, table_of: np.ndarray
+) -> Numbers:
+    """Forbid each cost that breaks the bound even if every negative cost helps all it can."""
+    if not len(costs):
+        return costs
+    if problem.must_beat is not None:
+        sign = sign_of(problem.sense)
+        signed = costs.values if sign > 0 else -costs.values
+        relief = np.minimum(np.minimum.reduceat(signed, rows[:-1]), 0)[table_of]
+        limit = sign * problem.must_beat * 10**costs.decimals
+        if costs.is_exact:
+            breaks = signed >= math.ceil(limit - exact_sum(relief))
+        else:
+            limit -= Fraction(math.fsum(relief.tolist()) * (1 + 1e-12))
+            nearest = float(max(min(limit, 2 * LARGEST_FLOAT), -2 * LARGEST_FLOAT))
+            breaks = signed >= nearest if nearest >= limit else signed > nearest
+        costs.forbidden[breaks], costs.values[breaks] = True, 0
+    if not costs.decimals:
+        return costs
+    return summable(costs, np.maximum.reduceat(np.abs(costs.values), rows[:-1])[table_of])

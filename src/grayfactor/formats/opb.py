@@ -1,0 +1,179 @@
+"""Pseudo-Boolean problems: an objective and constraints, each a sum of products of literals."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from grayfactor.errors import LimitError
+from grayfactor.formats.scanning import END, MARK, WORD
+from grayfactor.formats.tokens import Syntax, Tokens, spans, summable
+from grayfactor.problem.builder import Problem
+from grayfactor.problem.numbers import Numbers, Sense
+from grayfactor.problem.ragged import Ragged, row_sums
+from grayfactor.problem.terms import UNBOUNDED, Cubes, LinearConstraints, Products
+
+SYNTAX = Syntax(comments=b"*%", blanks=b"*", marks=b";:<>=~+-", keywords=("min", "max", "x1"))
+
+_NUMBERED = re.compile(r"(?:x(?:0|[1-9][0-9]{0,17}) )*+")
+_BAD_NAME = re.compile(r"(?<![^ ])(?:[\d.]|(?:nan|inf|infinity) )|[−≤≥!\s](?<! )", re.I)  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """The terms of several sums. All but `starts` and `products` are token indices."""
+
+    starts: np.ndarray  # of each sum among the terms
+    products: Ragged  # of the names in each term
+    heads: np.ndarray
+    coefficients: np.ndarray  # -1 where there is none, which stands for 1
+
+
+def read(tokens: Tokens) -> Problem:
+    body = slice(tokens.first, tokens.end)
+    ends = tokens.first + np.flatnonzero(tokens.spell(body, ";"))
+    firsts = np.append(tokens.first, ends + 1)
+    if firsts[-1] < tokens.end:
+        raise tokens.unexpected(tokens.end, "the ';' that closes the last statement")
+    firsts, ends = firsts[:-1][firsts[:-1] < ends], ends[firsts[:-1] < ends]
+    is_goal = tokens.spell(firsts + 1, ":")
+    problem = Problem(_sense(tokens, firsts[is_goal]))
+    if not is_goal.any():
+        problem.notes.append("The file has no objective, so any feasible point is optimal.")
+    goal = _sums(tokens, firsts[is_goal] + 2, ends[is_goal])
+    sides = ends[~is_goal] - 1
+    relations, has_lower, has_upper, strict = _relations(tokens, sides)
+    rows = _sums(tokens, firsts[~is_goal], relations)
+    _check_constraint_count(tokens, len(sides), problem)
+
+    variables = _add_variables(tokens, problem, np.append(goal.products.items, rows.products.items))
+    in_goal, in_rows = np.split(variables, [len(goal.products.items)])
+    weights = _signed(tokens, goal.heads, goal.coefficients)
+    problem.add_terms(Cubes(_products(tokens, goal, in_goal), summable(weights, weights.values)))
+
+    coefficients, limits = _whole_rows(tokens, rows, sides)
+    lower = np.where(has_lower, limits + strict, -UNBOUNDED).clip(-UNBOUNDED, UNBOUNDED)
+    upper = np.where(has_upper, limits - strict, UNBOUNDED).clip(-UNBOUNDED, UNBOUNDED)
+    products = _products(tokens, rows, in_rows)
+    problem.add_terms(LinearConstraints(rows.starts, products, coefficients, lower, upper))
+    return problem
+
+
+def _sense(tokens: Tokens, goals: np.ndarray) -> Sense:
+    tokens.refuse(
+        tokens.spell(goals, "soft"), goals, lambda _: "soft constraints (WBO) are not supported"
+    )
+    maximises = tokens.spell(goals, "max", "maximize", "maximise")
+    minimises = tokens.spell(goals, "min", "minimize", "minimise")
+    tokens.expect(maximises | minimises, goals, "'min:' or 'max:'")
+    if len(goals) > 1:
+        raise tokens.error(goals[1], "a second objective; give each a file of its own")
+    return "max" if maximises.any() else "min"
+
+
+def _relations(tokens: Tokens, sides: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Where each relation starts, whether it limits from below, from above, and strictly."""
+    wanted = "a constraint that ends in >=, <= or =, a number and ';'"
+    tokens.expect(tokens.kinds[sides] < WORD, sides, wanted)
+    last = sides - 1 - tokens.spell(sides - 1, "+", "-")
+    tokens.expect(tokens.spell(last, "<", ">", "="), sides, wanted)
+    has_equals = tokens.spell(last, "=")
+    first = last - (has_equals & tokens.spell(last - 1, "<", ">", "="))
+    return first, ~tokens.spell(first, "<"), ~tokens.spell(first, ">"), ~has_equals
+
+
+def _sums(tokens: Tokens, firsts: np.ndarray, ends: np.ndarray) -> _Sums:
+    """Parse terms `sign? number? (~? name)*` between these tokens."""
+    where = spans(firsts, ends - firsts)
+    starts = np.append(0, np.cumsum(ends - firsts))
+    kinds = tokens.kinds[where]
+    is_number, is_name = kinds < WORD, kinds == WORD
+    is_sign, is_not = tokens.spell(where, "+", "-"), tokens.spell(where, "~")
+    tokens.expect((kinds != MARK) | is_sign | is_not, where, "a term (is a ';' missing?)")
+    following = tokens.kinds[where + 1]
+    opens_term = (following < END) & (following != MARK) | tokens.spell(where + 1, "~")
+    tokens.expect(~is_sign | opens_term, where + 1, "a coefficient or a variable")
+    tokens.expect(~is_not | (following == WORD), where + 1, "a variable")
+    tokens.expect(~is_number | (following >= WORD), where + 1, "a variable")
+
+    is_head = is_sign | (is_number & ~np.roll(is_sign, 1))
+    is_head[starts[:-1][ends > firsts]] = True
+    heads = np.flatnonzero(is_head)
+    numbers = heads + is_sign[heads]
+    names = np.flatnonzero(is_name)
+    products = Ragged(np.searchsorted(names, np.append(heads, len(where))), where[names])
+    coefficients = np.where(is_number[numbers], where[numbers], -1)
+    return _Sums(np.searchsorted(heads, starts), products, where[heads], coefficients)
+
+
+def _signed(tokens: Tokens, signs: np.ndarray, where: np.ndarray) -> Numbers:
+    """The numbers at these tokens, or 1 for none, negated where the sign is a minus."""
+    given = tokens.numbers(where[where >= 0], "a coefficient")
+    values = np.full(len(where), 10**given.decimals, given.values.dtype)
+    values[where >= 0] = given.values
+    return Numbers.allowed(np.where(tokens.spell(signs, "-"), -values, values), given.decimals)
+
+
+def _products(tokens: Tokens, sums: _Sums, variables: np.ndarray) -> Products:
+    negated = tokens.spell(sums.products.items - 1, "~")
+    return Products(Ragged(sums.products.starts, variables), (~negated).astype(np.int32))
+
+
+def _whole_rows(tokens: Tokens, rows: _Sums, sides: np.ndarray) -> list[np.ndarray]:
+    """The coefficients and the right sides, as integers in one unit."""
+    where = np.append(rows.coefficients, sides)
+    numbers = _signed(tokens, np.append(rows.heads, sides - 1), where)
+    cause = "the constraint's numbers add up past the limit of 2^61 units of the last decimal"
+    if not numbers.is_exact:
+        given = where[where >= 0]
+        raise tokens.error(given[np.abs(numbers.values[where >= 0]).argmax()], cause, LimitError)
+    coefficients, limits = np.split(numbers.values, [len(rows.heads)])
+    # Summed in two halves, which cannot overflow.
+    high, low = (row_sums(rows.starts, half) for half in np.divmod(np.abs(coefficients), 2**32))
+    tokens.refuse(high + (low >> 32) >= UNBOUNDED >> 32, sides, lambda _: cause, LimitError)
+    return [coefficients, limits.clip(-UNBOUNDED, UNBOUNDED)]
+
+
+def _announced(tokens: Tokens, key: bytes) -> int | None:
+    """A count from the comments above the first statement."""
+    end = tokens.starts[tokens.first] if tokens.first < tokens.end else len(tokens.data)
+    found = re.search(rb"#%s=\s*(\d{1,30})" % key, tokens.data[:end], re.I)
+    return int(found[1]) if found else None
+
+
+def _check_constraint_count(tokens: Tokens, found: int, problem: Problem) -> None:
+    promised = _announced(tokens, b"constraint")
+    if promised is not None and promised != found:
+        cause = f"header promises {promised:,} constraint(s), but there are {found:,}"
+        if found < promised:
+            raise tokens.error(tokens.end, f"the {cause}")
+        problem.notes.append(f"The {cause}; all were read.")
+
+
+def _add_variables(tokens: Tokens, problem: Problem, where: np.ndarray) -> np.ndarray:
+    """Add the variables that these tokens name, and return the position of each token's."""
+    firsts = tokens.firsts(where)
+    distinct = np.flatnonzero(firsts == np.arange(len(where)))
+    names = tokens.texts(where[distinct])
+    joined = " ".join([*names, ""])
+    positions = np.empty(len(where), np.int32)
+    if _NUMBERED.fullmatch(joined):
+        numbers = np.array(joined.replace("x", "").split(), np.int64)
+        base, last = int(numbers.min(initial=1)), int(numbers.max(initial=0))
+        if len(numbers):
+            tokens.check_variable_count(where[distinct[numbers.argmax()]], last)
+        count = max(last + 1 - base, _announced(tokens, b"variable") or 0)
+        try:
+            tokens.check_variable_count(tokens.first, count)
+        except LimitError as error:
+            raise LimitError(f"{error}, as the comment above announces") from None
+        names = [f"x{number}" for number in range(base, base + count)]
+        positions[distinct] = numbers - base
+    else:
+        if bad := _BAD_NAME.search(joined):
+            at = where[distinct[joined.count(" ", 0, bad.start())]]
+            raise tokens.unexpected(at, "a finite number or the name of a variable")
+        positions[distinct] = np.arange(len(distinct))
+    with tokens.blaming(tokens.first):
+        problem.add_variables(names)
+    return positions[firsts]

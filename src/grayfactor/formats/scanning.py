@@ -1,0 +1,166 @@
+"""The kernels that turn bytes into tokens, and tokens into numbers and names."""
+
+import numpy as np
+
+from grayfactor.jit import kernel
+
+# The role of a byte. Those from BLANK on end a token.
+PLAIN, SLASH, HASH, BLANK, BREAK, SINGLE = range(6)
+OPENS_COMMENT = 8  # a flag beside the role: as the first byte of a line, it starts a comment
+
+# The kind of a token. The long ones are numbers that 63 bits and a decimal point cannot hold.
+INTEGER, DECIMAL, LONG_INTEGER, LONG_DECIMAL, WORD, MARK, END = range(7)
+
+LONGEST_TOKEN = 65_535
+_LONGEST_NUMBER = 1_000
+_MOST_PLACES = 22  # up to here, a power of ten is an exact float
+# Nothing here may overflow: the compiler assumes that signed integers do not.
+_LARGEST = 2**63 - 1
+_TENTH = _LARGEST // 10
+_MULTIPLIER = 251
+_LOW_BITS = 2**55 - 1
+
+
+def spelling(word: str) -> int:
+    """The value that `classify` gives to a word or a mark, in any letter case."""
+    code = 0
+    for byte in word.lower().encode():
+        code = (code * _MULTIPLIER + byte) & _LOW_BITS
+    return code
+
+
+@kernel
+def split(
+    data: np.ndarray, roles: np.ndarray, starts: np.ndarray, lengths: np.ndarray, leads: np.ndarray
+) -> int:
+    """Count the tokens of text that ends in a line break, and record those there is room for."""
+    count = at = 0
+    leading = True
+    while at < len(data):
+        flagged = roles[data[at]]
+        role = flagged & 7
+        if (
+            (leading and flagged >= OPENS_COMMENT)
+            or role == HASH
+            or (role == SLASH and data[at + 1] == 47)
+        ):
+            while roles[data[at]] != BREAK:
+                at += 1
+            continue
+        start = at
+        at += 1
+        if role == BREAK:
+            leading = True
+        elif role != BLANK:
+            while role != SINGLE and roles[data[at]] & 7 < BLANK:
+                at += 1
+            if count < len(starts):
+                starts[count] = start
+                lengths[count] = at - start if at - start < LONGEST_TOKEN else LONGEST_TOKEN
+                leads[count] = leading
+            count += 1
+            leading = False
+    return count
+
+
+@kernel
+def classify(
+    data: np.ndarray,
+    roles: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    kinds: np.ndarray,
+    values: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """A number is `value / 10**places`, with no trailing zeros; a long one keeps only its sign."""
+    for token in range(len(starts)):
+        start = starts[token] + 0
+        end = start + lengths[token]
+        sign = -1 if data[start] == 45 else 1
+        at = start + 1 if sign < 0 or data[start] == 43 else start
+        value = digits = zeros = power = 0
+        fits, fraction = True, False
+        while at < end:
+            digit = data[at] - 48
+            if digit == -2 and not fraction:
+                fraction = True
+            elif digit < 0 or digit > 9:
+                break
+            else:
+                digits += 1
+                power -= fraction
+                zeros += 1  # held back until a digit follows, so that 1.000... always fits
+                if digit:
+                    while zeros:
+                        fits &= value <= _TENTH
+                        value = value * 10 if fits else 0
+                        zeros -= 1
+                    fits &= value <= _LARGEST - digit
+                    value = value + digit if fits else 0
+            at += 1
+        if digits and at + 1 < end and data[at] | 32 == 101 and end - at < 8:
+            fraction = True
+            direction = -1 if data[at + 1] == 45 else 1
+            at += 2 if at + 2 < end and (direction < 0 or data[at + 1] == 43) else 1
+            exponent = 0
+            while at < end and 48 <= data[at] <= 57:
+                exponent = exponent * 10 + data[at] - 48
+                at += 1
+            power += direction * exponent
+        if at < end or digits == 0 or digits > _LONGEST_NUMBER:
+            kind = MARK if roles[data[start]] == SINGLE else WORD
+            value = power = 0
+            for at in range(start, end):
+                lowered = data[at] + (32 if 65 <= data[at] <= 90 else 0)
+                value = (value * _MULTIPLIER + lowered) & _LOW_BITS
+        else:
+            power = 0 if fits and value == 0 else power + zeros
+            while power > 0 and fits:
+                fits = value <= _TENTH
+                value = value * 10 if fits else 0
+                power -= 1
+            if fits and power >= -_MOST_PLACES:
+                kind = DECIMAL if power else INTEGER
+                value *= sign
+            else:
+                kind = LONG_DECIMAL if fraction else LONG_INTEGER
+                value, power = sign, 0
+        kinds[token], values[token], places[token] = kind, value, -power
+
+
+@kernel
+def gather(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, text: np.ndarray) -> None:
+    """Copy tokens into `text`, leaving one byte untouched after each."""
+    to = 0
+    for token in range(len(starts)):
+        for offset in range(lengths[token]):
+            text[to + offset] = data[starts[token] + offset]
+        to += lengths[token] + 1
+
+
+@kernel
+def find_firsts(
+    data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, slots: np.ndarray, firsts: np.ndarray
+) -> None:
+    """For each token, the first with the same text. `slots` is a hash table, filled with -1."""
+    mask = len(slots) - 1
+    for token in range(len(starts)):
+        start, length = starts[token], lengths[token]
+        code = 0
+        for offset in range(length):
+            code = ((code + data[start + offset]) * 0x5BD1E995) & 0xFFFFFFFF
+            code ^= code >> 15
+        slot = code & mask
+        while slots[slot] >= 0:
+            other = slots[slot]
+            same = 0
+            if lengths[other] == length:
+                while same < length and data[starts[other] + same] == data[start + same]:
+                    same += 1
+            if same == length:
+                break
+            slot = (slot + 1) & mask
+        if slots[slot] < 0:
+            slots[slot] = token
+        firsts[token] = slots[slot]
