@@ -1,0 +1,28 @@
+"""Everything in examples/ runs, and finds its known optimum."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+import grayfactor as gf
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+OPTIMA = {"frequencies.cfn": 15, "packages.wcnf": 10, "projects.opb": -23}
+SCRIPTS = {"timetable.py": "optimal: 9 people", "black_box.py": "feasible: 178.26"}
+
+
+def test_every_example_is_listed_here():
+    assert {path.name for path in EXAMPLES.glob("*.*")} == {*OPTIMA, *SCRIPTS}
+
+
+@pytest.mark.parametrize("name", OPTIMA)
+def test_problem_file_is_solved_with_proof(name):
+    result = gf.solve(gf.read(EXAMPLES / name))
+    assert (result.status, result.value) == ("optimal", OPTIMA[name])
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_script_prints_its_answer(name, capsys):
+    runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+    assert capsys.readouterr().out.startswith(SCRIPTS[name])
