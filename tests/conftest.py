@@ -1,0 +1,24 @@
+"""Fixtures that the whole suite can use."""
+
+import itertools
+
+import pytest
+
+
+@pytest.fixture
+def ticking_clock(monkeypatch):
+    """Replace the wall clock by one that moves a millisecond each time it is read."""
+    ticks = itertools.count()
+    monkeypatch.setattr("grayfactor.budget.now", lambda: next(ticks) / 1000)
+
+
+@pytest.fixture
+def manual_clock(monkeypatch):
+    """Replace the wall clock by one that moves only when the test adds to its `seconds`."""
+
+    class Clock:
+        seconds = 0.0
+
+    clock = Clock()
+    monkeypatch.setattr("grayfactor.budget.now", lambda: clock.seconds)
+    return clock
