@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,12 +21,45 @@ _PACKAGE = Path(__file__).parent
 _OWN_IMPORT = re.compile(rb"^from grayfactor\.([\w.]+) import", re.MULTILINE)
 
 
+class CompileClock:
+    """Runs while any thread compiles or loads a kernel."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._threads = 0
+        self._since = self._total = 0.0
+
+    @property
+    def seconds(self) -> float:
+        with self._lock:
+            return self._total + (time.perf_counter() - self._since if self._threads else 0)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._count(+1)
+        try:
+            yield
+        finally:
+            self._count(-1)
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            now = time.perf_counter()
+            self._total += now - self._since if self._threads else 0
+            self._since = now
+            self._threads += change
+
+
+compile_clock = CompileClock()
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and keep the machine code on disk."""
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     # Numba raises when no folder at all is writable; every process then compiles for itself.
     with suppress(RuntimeError):
         dispatcher._cache = _KernelCache(function)
+    dispatcher.compile = compile_clock.running()(dispatcher.compile)
     return dispatcher
 
 

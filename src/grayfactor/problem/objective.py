@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,13 @@ from grayfactor.problem.terms import (
 )
 
 Kind = TypeVar("Kind")
+
+
+class Outcome(NamedTuple):
+    """A feasible point's total: as an exact loss to minimise, and as the user sees it."""
+
+    loss: Fraction
+    value: Value
 
 
 @dataclass(frozen=True)
@@ -93,12 +100,11 @@ class Objective:
 
     def part(self, index: int) -> tuple[str, list[int]]:
         """The kind and the variables of one of the `parts`."""
-        products = self.linear.products.scopes
         kinds = {
             "table": self.tables.scopes,
             "clause": self.cubes.products.scopes,
             "sparse table": Ragged.of([sparse.scope.tolist() for sparse in self.sparse]),
-            "linear constraint": Ragged(products.starts[self.linear.starts], products.items),
+            "linear constraint": self.linear.scopes,
             "function": Ragged.of([function.scope for function in self.functions]),
         }
         for kind, scopes in kinds.items():
@@ -117,8 +123,8 @@ class Objective:
             raise InputError("a factor's function must return one number")
         return numbers
 
-    def value(self, parts: Numbers, called: Iterable[Any] = ()) -> Value:
-        """The total of the parts and of what the black boxes returned; `worst` if infeasible."""
+    def outcome(self, parts: Numbers, called: Iterable[Any] = ()) -> Outcome | None:
+        """The total of the parts and of what the black boxes returned; None if infeasible."""
         if answers := list(called):
             if any(np.ndim(answer) for answer in answers):
                 raise InputError("a black box must return one number")
@@ -126,11 +132,16 @@ class Objective:
             answers = [self.worst if answer != answer else answer for answer in answers]
             parts = Numbers.join([parts, Numbers.of(answers, self.sense)])
         if parts.forbidden.any():
-            return self.worst
-        total = parts.total()
-        if self.must_beat is not None and sign_of(self.sense) * (total - self.must_beat) >= 0:
-            return self.worst
-        return parts.report(total)
+            return None
+        total, sign = parts.total(), sign_of(self.sense)
+        if self.must_beat is not None and sign * total >= sign * self.must_beat:
+            return None
+        return Outcome(sign * total, parts.report(total))
+
+    def value(self, parts: Numbers, called: Iterable[Any] = ()) -> Value:
+        """The value of the `outcome`, or `worst`."""
+        outcome = self.outcome(parts, called)
+        return self.worst if outcome is None else outcome.value
 
 
 def _look_up(sparse: SparseTable, x: np.ndarray) -> Numbers:

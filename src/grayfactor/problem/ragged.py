@@ -71,11 +71,15 @@ class Ragged(NamedTuple):
         return Ragged(starts_of(self.lengths[rows]), self.items[positions(self.starts, rows)])
 
 
+def runs(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Runs of consecutive numbers, laid end to end."""
+    starts = starts_of(lengths)
+    return np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+
+
 def positions(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The flat positions of the items of these rows, row after row."""
-    lengths = starts[rows + 1] - starts[rows]
-    taken = starts_of(lengths)
-    return np.repeat(starts[rows] - taken[:-1], lengths) + np.arange(taken[-1])
+    return runs(starts[rows], starts[rows + 1] - starts[rows])
 
 
 def strides_of(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from grayfactor.problem.numbers import Numbers
-from grayfactor.problem.ragged import Ragged, join_starts, row_sums, starts_of
+from grayfactor.problem.ragged import Ragged, join_starts, positions, row_sums, starts_of
 
 # A linear constraint's coefficients add up to less than this in magnitude, so it serves as infinity.
 UNBOUNDED = 2**61
@@ -78,6 +78,9 @@ class Products:
         values = _join([part.values for part in parts], np.int32)
         return cls(Ragged.join([part.scopes for part in parts]), values)
 
+    def take(self, rows: np.ndarray) -> "Products":
+        return Products(self.scopes.take(rows), self.values[positions(self.scopes.starts, rows)])
+
     def hold(self, x: np.ndarray) -> np.ndarray:
         return row_sums(self.scopes.starts, x[self.scopes.items] != self.values) == 0
 
@@ -120,6 +123,21 @@ class LinearConstraints:
             _join([part.coefficients for part in parts], np.int64),
             _join([part.lower for part in parts], np.int64),
             _join([part.upper for part in parts], np.int64),
+        )
+
+    @property
+    def scopes(self) -> Ragged:
+        """The variables of each row, once for each of their literals."""
+        return Ragged(self.products.scopes.starts[self.starts], self.products.scopes.items)
+
+    def take(self, rows: np.ndarray) -> "LinearConstraints":
+        terms = positions(self.starts, rows)
+        return LinearConstraints(
+            starts_of(np.diff(self.starts)[rows]),
+            self.products.take(terms),
+            self.coefficients[terms],
+            self.lower[rows],
+            self.upper[rows],
         )
 
     def broken(self, x: np.ndarray) -> np.ndarray:

@@ -1,0 +1,168 @@
+"""The work clock, deadlines, cancellation and memory, which every long step obeys.
+
+Decisions read counted work, which repeats from run to run. A unit is about a nanosecond of one core.
+"""
+
+import math
+import time
+from collections.abc import Generator
+from typing import Self, TypeVar
+
+import psutil
+
+from grayfactor.errors import LimitError
+from grayfactor.jit import compile_clock
+
+WORK_A_SECOND = 10**9
+CALL = 20_000  # the Python round one kernel call
+SLICE = 10_000_000  # the most that a resumable kernel does before it returns to Python
+
+_SURELY_FITS = 2**26
+
+Answer = TypeVar("Answer")
+Steps = Generator[None, None, Answer]  # long work that pauses, so that other work can have a turn
+
+
+def finish(steps: Steps[Answer]) -> Answer:
+    """Do all the steps without a pause."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return end.value
+
+
+def now() -> float:
+    return time.perf_counter()
+
+
+class Stop(Exception):  # noqa: N818 (it is no error)
+    """Unwinds a search. The argument says why it ended."""
+
+
+class Stopwatch:
+    """Wall-clock seconds, with compilation kept apart."""
+
+    def __init__(self) -> None:
+        self._start = self._read()
+        self._end: tuple[float, float] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._end = self._read()
+
+    @staticmethod
+    def _read() -> tuple[float, float]:
+        return now(), compile_clock.seconds
+
+    @property
+    def compiling(self) -> float:
+        return (self._end or self._read())[1] - self._start[1]
+
+    @property
+    def elapsed(self) -> float:
+        wall, compiling = self._end or self._read()
+        return max(0.0, wall - self._start[0] - (compiling - self._start[1]))
+
+
+class Deadline:
+    """What ends all of a run's workers at once: its time limit, or anyone's `cancel`."""
+
+    def __init__(self, seconds: float = math.inf) -> None:
+        self.seconds = seconds
+        self.watch = Stopwatch()
+        self.reason: str | None = None
+
+    def cancel(self, reason: str) -> None:
+        self.reason = self.reason or reason
+
+    def passed(self) -> bool:
+        if self.reason is None and self.watch.elapsed >= self.seconds:
+            self.cancel("time-limit")
+        return self.reason is not None
+
+    def check(self) -> None:
+        if self.passed():
+            raise Stop(self.reason)
+
+
+class Budget:
+    """One worker's clock."""
+
+    def __init__(self, deadline: Deadline | None = None, limit: float = math.inf) -> None:
+        self.deadline = deadline or Deadline()
+        self.limit = limit
+        self.work = 0
+        self.dismissed = False
+        self._team = [self]
+        self._shares: list[Budget] = []
+
+    @property
+    def total(self) -> int:
+        """The work done, that of its shares included."""
+        return self.work + sum(share.work for share in self._shares)
+
+    def spend(self, work: float) -> None:
+        """Pay for one step, and stop if the run is over. Pay before the step where you can."""
+        self._check()
+        if self.work + work + CALL > self.limit:
+            self.work = int(self.limit)
+            raise Stop("max-evaluations")
+        self.work += int(work) + CALL
+
+    def slice(self) -> int:
+        """The work for a resumable kernel's next call."""
+        return int(max(1, min(SLICE, self.limit - self.work - CALL)))
+
+    def remaining(self) -> float:
+        """The work left, for sizing a schedule. Only a run with no work limit reads the wall."""
+        if self.limit < math.inf:
+            return self.limit - self.work
+        return (self.deadline.seconds - self.deadline.watch.elapsed) * WORK_A_SECOND
+
+    def split(self, workers: int) -> list["Budget"]:
+        """Equal shares of what is left."""
+        self.work = self.total
+        share = (self.limit - self.work) / workers
+        self._shares = [Budget(self.deadline, share) for _ in range(workers)]
+        for member in self._shares:
+            member._team = self._shares
+        return self._shares
+
+    def merge(self, until: float = math.inf) -> None:
+        """Take the shares back. What they did after `until` came too late to count."""
+        counted = until if self.limit < math.inf else math.inf
+        done = sum(min(share.work, counted) for share in self._shares)
+        self.work, self._shares = self.work + int(done), []
+
+    def await_turn(self) -> None:
+        """Under a work limit, let workers touch what they share in the order of their clocks."""
+        turn = (self.work, self._team.index(self))
+        while self.limit < math.inf and any(
+            (other.work, index) < turn and not other.dismissed
+            for index, other in enumerate(self._team)
+        ):
+            self._check()
+            time.sleep(1e-4)
+        self._check()
+
+    def _check(self) -> None:
+        self.deadline.check()
+        if self.dismissed:
+            raise Stop("dismissed")
+
+
+def memory_allowed() -> int:
+    """The bytes that one step may take: half of the machine's."""
+    return psutil.virtual_memory().total // 2
+
+
+def require_memory(size: float, purpose: str) -> None:
+    """Refuse, with the figure, before allocating what does not fit."""
+    if size > _SURELY_FITS and size > memory_allowed():
+        raise LimitError(
+            f"{purpose} needs {size / 1e9:,.4g} GB of memory; "
+            f"the limit on this machine is {memory_allowed() / 1e9:,.3g} GB"
+        )

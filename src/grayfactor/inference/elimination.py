@@ -1,0 +1,250 @@
+"""Bucket elimination: planned first, with its work and memory, and then run in slices."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.budget import Budget, Steps, finish, require_memory
+from grayfactor.jit import kernel
+from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, spread
+from grayfactor.problem.ragged import Ragged, runs
+from grayfactor.problem.subproblem import Subproblem, fix
+from grayfactor.structure.ordering import Order
+
+_BLOCK = 512  # cells computed together; their offsets into every input stay in the cache
+
+
+class Plan(NamedTuple):
+    """A bucket for each eliminated variable, which turns its inputs into one message.
+
+    The factors of the plan are the network's tables, and then the messages.
+    """
+
+    order: np.ndarray
+    scopes: Ragged  # a message's is in elimination order
+    offsets: np.ndarray  # of each factor's cells, in an arena that starts with the tables' costs
+    bucket: np.ndarray  # that takes each factor; `len(order)` if none does
+    first_input: np.ndarray  # of each bucket, from 1
+    next_input: np.ndarray  # of each factor, from 1
+    choice_starts: np.ndarray  # of each bucket's best values, one for each cell of its message
+    arena: int
+    most_inputs: int
+
+
+def memory_needed(order: Order) -> float:
+    """About the bytes that eliminating takes: a choice for every cell, and a few messages."""
+    return order.cells + 8 * 3 * order.largest
+
+
+def eliminate(network: Network, order: Order, budget: Budget) -> Subproblem:
+    """Minimise out the order's variables, which stand in tables only."""
+    return finish(eliminating(network, order, budget))
+
+
+def eliminating(network: Network, order: Order, budget: Budget) -> Steps[Subproblem]:
+    """`eliminate`, pausing after each slice."""
+    require_memory(memory_needed(order), "solving exactly")
+    sizes, tables = network.sizes, network.tables
+    budget.spend(15 * network.size + 2 * len(tables.costs) + 100_000)
+    room = len(order.variables) * (int(np.log2(max(order.largest, 1))) + 1)
+    plan = _plan(sizes, tables, order.variables, room)
+    choice = np.dtype(np.uint8 if sizes.max(initial=0) <= 256 else np.int32)
+    require_memory(8 * plan.arena + choice.itemsize * plan.choice_starts[-1], "solving exactly")
+    arena, choices = np.empty(plan.arena, np.int64), np.empty(plan.choice_starts[-1], choice)
+    arena[: len(tables.costs)] = tables.costs
+    cursor, block = np.zeros(2, np.int64), max(1, min(_BLOCK, 2**20 // plan.most_inputs))
+    while True:
+        budget.spend(_run(sizes, plan, arena, choices, block, cursor, budget.slice()))
+        if cursor[0] == len(plan.order):
+            break
+        yield
+
+    factors, left = len(tables.table), np.flatnonzero(plan.bucket == len(plan.order))
+    sent = left[left >= factors]
+    cells = np.diff(plan.choice_starts)[sent - factors]
+    messages = CostTables.of(plan.scopes.take(sent), cells, arena[runs(plan.offsets[sent], cells)])
+    rest = replace(network, tables=CostTables.join(tables.take(left[left < factors]), messages))
+    gone = np.zeros(network.count, np.bool_)
+    gone[plan.order] = True
+    inner = fix(rest, gone, np.zeros(network.count, np.int32), budget)
+    lift = inner.lift
+    return replace(inner, lift=lambda x: _decode(sizes, plan, choices, lift(x)))
+
+
+@kernel
+def _plan(sizes: np.ndarray, tables: CostTables, order: np.ndarray, room: int) -> Plan:
+    factors, buckets, old = len(tables.table), len(order), tables.scopes
+    rank = np.zeros(len(sizes), np.int64)
+    for v in range(len(sizes)):
+        rank[v] = buckets + v
+    for b in range(buckets):
+        rank[order[b]] = b
+    starts = np.zeros(factors + buckets + 1, np.int64)
+    items = np.zeros(len(old.items) + room, np.int32)
+    offsets, bucket = np.zeros(factors + buckets, np.int64), np.zeros(factors + buckets, np.int32)
+    first_input, next_input = np.zeros(buckets + 1, np.int32), np.zeros(factors + buckets, np.int32)
+    choice_starts, seen_in = np.zeros(buckets + 1, np.int64), np.zeros(len(sizes), np.int32)
+    # A message's space is reused once it is read: stacks of free places, by size class.
+    free, below = np.zeros(64, np.int32), np.zeros(factors + buckets, np.int32)
+    size_class = np.zeros(factors + buckets, np.int32)
+    arena, end, most_inputs = len(tables.costs), 0, 1
+
+    for factor in range(factors + buckets):
+        begin, b = end, factor - factors
+        if b < 0:
+            for k in range(old.starts[factor], old.starts[factor + 1]):
+                items[end] = old.items[k]
+                end += 1
+            offsets[factor] = tables.starts[tables.table[factor]]
+        else:
+            seen_in[order[b]], cells, inputs, source = b + 1, 1, 0, first_input[b]
+            while source:
+                for k in range(starts[source - 1], starts[source]):
+                    v, at = items[k], end
+                    if seen_in[v] == b + 1:
+                        continue
+                    while at > begin and rank[items[at - 1]] > rank[v]:
+                        items[at] = items[at - 1]
+                        at -= 1
+                    seen_in[v], items[at] = b + 1, v
+                    cells *= sizes[v]
+                    end += 1
+                source = next_input[source - 1]
+                inputs += 1
+            choice_starts[b + 1], most_inputs = choice_starts[b] + cells, max(most_inputs, inputs)
+            size = 0
+            while 1 << size < cells:
+                size += 1
+            size_class[factor] = size
+            if free[size]:
+                offsets[factor], free[size] = offsets[free[size] - 1], below[free[size] - 1]
+            else:
+                offsets[factor] = arena
+                arena += 1 << size
+            source = first_input[b]
+            while source > factors:  # the messages come first among the inputs
+                below[source - 1] = free[size_class[source - 1]]
+                free[size_class[source - 1]] = source
+                source = next_input[source - 1]
+        taker = buckets
+        for k in range(begin, end):
+            taker = min(taker, rank[items[k]])
+        starts[factor + 1], bucket[factor] = end, taker
+        next_input[factor], first_input[taker] = first_input[taker], factor + 1
+    scopes = Ragged(starts, items[:end])
+    return Plan(
+        order, scopes, offsets, bucket, first_input, next_input, choice_starts, arena, most_inputs
+    )
+
+
+@kernel
+def _run(
+    sizes: np.ndarray,
+    plan: Plan,
+    arena: np.ndarray,
+    choices: np.ndarray,
+    most_cells: int,
+    cursor: np.ndarray,
+    allowance: int,
+) -> int:
+    """Compute blocks of messages from `cursor`, a bucket and a block, and return the work done."""
+    scopes, factors = plan.scopes, len(plan.offsets) - len(plan.order)
+    # For each input: its stride along each axis of the message (the last row is the variable's
+    # own), where the present block starts in it, and the offsets of a block's cells from there.
+    strides, bases = np.zeros(64 * plan.most_inputs, np.int64), np.zeros(plan.most_inputs, np.int64)
+    within, varies = (
+        np.zeros(plan.most_inputs * most_cells, np.int64),
+        np.zeros(len(bases), np.int64),
+    )
+    offsets, steps = np.zeros(most_cells, np.int64), np.zeros(most_cells, np.int64)
+    totals, axis_of = np.zeros(most_cells, np.int64), np.zeros(len(sizes), np.int32)
+    work = 0
+    while cursor[0] < len(plan.order) and work < allowance:
+        b = cursor[0]
+        variable, begin = plan.order[b], scopes.starts[factors + b]
+        axes = outer = scopes.starts[factors + b + 1] - begin
+        cells = 1
+        while outer and cells * sizes[scopes.items[begin + outer - 1]] <= most_cells:
+            outer -= 1
+            cells *= sizes[scopes.items[begin + outer]]
+        for axis in range(axes):
+            axis_of[scopes.items[begin + axis]] = axis
+        axis_of[variable] = axes
+
+        inputs, source = 0, plan.first_input[b]
+        while source:
+            row, stride = 64 * inputs, 1
+            for axis in range(axes):
+                strides[row + axis] = 0
+            for k in range(scopes.starts[source] - 1, scopes.starts[source - 1] - 1, -1):
+                strides[row + axis_of[scopes.items[k]]] = stride
+                stride *= sizes[scopes.items[k]]
+            offsets[0], filled = 0, 1
+            for axis in range(outer, axes):
+                size = np.int64(sizes[scopes.items[begin + axis]])
+                for value in range(size):
+                    steps[value] = value * strides[row + axis]
+                filled = spread(offsets, filled, steps, np.int64(0), size)
+            for cell in range(cells):
+                within[inputs * cells + cell] = offsets[cell]
+            strides[row + 63], varies[inputs] = plan.offsets[source - 1], offsets[cells - 1]
+            source = plan.next_input[source - 1]
+            inputs += 1
+        work += 100 + inputs * (20 + 2 * cells)
+
+        blocks = (plan.choice_starts[b + 1] - plan.choice_starts[b]) // cells
+        while cursor[1] < blocks:
+            rest = block = cursor[1]
+            for i in range(inputs):
+                bases[i] = strides[64 * i + 63]
+            for axis in range(outer - 1, -1, -1):
+                size = np.int64(sizes[scopes.items[begin + axis]])
+                for i in range(inputs):
+                    bases[i] += rest % size * strides[64 * i + axis]
+                rest //= size
+            # Unsigned indices spare Numba's test for a negative one, so that these loops vectorise.
+            out = np.uint64(plan.offsets[factors + b] + block * cells)
+            chosen = np.uint64(plan.choice_starts[b] + block * cells)
+            span = np.uint64(cells)
+            for c in range(span):
+                arena[out + c], choices[chosen + c] = FORBIDDEN, 0
+            for value in range(sizes[variable]):
+                common = 0
+                for i in range(inputs):
+                    if not varies[i]:
+                        common = add(common, arena[bases[i] + value * strides[64 * i + axes]])
+                if common == FORBIDDEN:
+                    continue
+                for c in range(span):
+                    totals[c] = common
+                for i in range(inputs):
+                    if varies[i]:
+                        base, row = bases[i] + value * strides[64 * i + axes], i * cells
+                        for c in range(span):
+                            cost = arena[np.uint64(base + within[np.uint64(row) + c])]
+                            totals[c] = add(totals[c], cost)
+                        work += cells
+                for c in range(span):
+                    better = totals[c] < arena[out + c]
+                    choices[chosen + c] = value if better else choices[chosen + c]
+                    arena[out + c] = min(totals[c], arena[out + c])
+            work += sizes[variable] * (cells // 2 + 10 * inputs)
+            cursor[1] += 1
+            if work >= allowance:
+                break
+        if cursor[1] == blocks:
+            cursor[0], cursor[1] = b + 1, 0
+    return work
+
+
+@kernel
+def _decode(sizes: np.ndarray, plan: Plan, choices: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Give the eliminated variables their best values, last first."""
+    scopes, factors = plan.scopes, len(plan.offsets) - len(plan.order)
+    for b in range(len(plan.order) - 1, -1, -1):
+        cell = 0
+        for k in range(scopes.starts[factors + b], scopes.starts[factors + b + 1]):
+            cell = cell * sizes[scopes.items[k]] + x[scopes.items[k]]
+        x[plan.order[b]] = choices[plan.choice_starts[b] + cell]
+    return x

@@ -1,0 +1,105 @@
+"""Solve by elimination: the whole network, its easy components, or a large part of it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from grayfactor.budget import Budget
+from grayfactor.inference.elimination import eliminate
+from grayfactor.problem.network import Network
+from grayfactor.problem.ragged import row_sums
+from grayfactor.problem.rewrite import as_tables
+from grayfactor.problem.subproblem import Subproblem, fix
+from grayfactor.structure.graph import sweep, sweep_from_rim
+from grayfactor.structure.ordering import Order, Rule, greedy_order
+
+NO_POINT = np.zeros(0, np.int32)  # the one point of a network without variables
+
+
+def order_search(
+    network: Network, most_cells: float, rng: np.random.Generator, budget: Budget
+) -> Iterator[Order | None]:
+    """After each try, the cheapest complete order so far that makes no table above `most_cells`.
+
+    The rules take turns, since each is far better than the others somewhere: least fill on
+    irregular graphs, a sweep on lattices.
+    """
+    scopes, best = network.tables.scopes, None
+    for turn in range(2**62):
+        noise = rng.random(network.count)
+        if turn % 3 == 0:
+            budget.spend(60 * network.size)
+            walk = sweep_from_rim(scopes, network.count, rng)
+            place = np.argsort(walk.order).astype(np.float64)
+            rule = (
+                Rule(0.0, 0.0, place) if turn % 2 == 0 else Rule(1.0, 0.0, 2 * walk.depth + noise)
+            )
+        else:
+            rule = Rule(1.0, 0.5 * (turn % 3 - 1), noise * min(turn, 8) / 4)
+        limit = most_cells if best is None else min(most_cells, best.cells)
+        order = greedy_order(scopes, network.sizes, rule, limit, budget)
+        if len(order.variables) == network.count and (best is None or order.work < best.work):
+            best = order
+        yield best
+
+
+def solve_easy_components(network: Network, most_cells: int, budget: Budget) -> Subproblem:
+    """Remove the components that are small enough to solve at once."""
+    budget.spend(30 * network.size)
+    component = sweep(network.scopes, np.arange(network.count)).component
+    members = np.bincount(component)
+    hard = (members > 2000) | (np.bincount(component, network.outside_tables) > 0)
+    if hard.all():
+        return Subproblem.whole(network)
+    rule = Rule(0.0, 1.0, np.where(hard[component], np.inf, 0))
+    order = greedy_order(network.tables.scopes, network.sizes, rule, most_cells, budget)
+    whole = np.bincount(component[order.variables], minlength=len(members)) == members
+    if not whole.any():
+        return Subproblem.whole(network)
+    return eliminate(network, order.only(whole[component[order.variables]]), budget)
+
+
+def improve_exactly(
+    network: Network, x: np.ndarray, most_cells: int, rng: np.random.Generator, budget: Budget
+) -> tuple[np.ndarray, float]:
+    """The best point that differs from `x` only on a large random set of low width, and the share
+    of the variables that were held to keep it low. At 0, the point is an optimum."""
+    part = _narrow_factors(network, x, most_cells, rng, budget)
+    narrow, start = part.network, part.project(x)
+    rule = Rule(0.0, 1.0, rng.random(narrow.count))
+    order = greedy_order(narrow.tables.scopes, narrow.sizes, rule, most_cells, budget, hold=True)
+    if order.held.any():
+        part = part.then(fix(narrow, order.held, start, budget))
+        order = order.without_held()
+    best = part.lift(eliminate(part.network, order, budget).lift(NO_POINT))
+    return best, 1 - len(order.variables) / max(1, network.count)
+
+
+def _narrow_factors(
+    network: Network, x: np.ndarray, most_cells: int, rng: np.random.Generator, budget: Budget
+) -> Subproblem:
+    """Hold enough variables at `x` that every factor becomes a small table."""
+    part = Subproblem.whole(as_tables(network, min(most_cells, 64), budget))
+    for thorough in (False, False, True):
+        wide, point = part.network, part.project(x)
+        if wide.is_tables:
+            break
+        held = wide.outside_tables.copy()
+        if not thorough:
+            # One failing literal settles a whole cube; any other factor keeps a few variables.
+            scopes = wide.cubes.scopes
+            fails = point[scopes.items] != wide.cubes.values
+            settled = row_sums(scopes.starts, fails) > 0
+            draw = np.where(fails, 1 + rng.random(wide.count)[scopes.items], 0)
+            chosen = fails & (draw == np.maximum.reduceat(draw, scopes.starts[:-1])[scopes.owners])
+            lengths = wide.scopes.lengths
+            lengths[: len(wide.tables.table)] = 0
+            lengths[len(wide.tables.table) :][np.flatnonzero(settled)] = 0
+            longest = np.ones(wide.count, np.int64)
+            np.maximum.at(longest, wide.scopes.items, lengths[wide.scopes.owners])
+            held = rng.random(wide.count) * longest > math.log2(64) - 1
+            held[scopes.items[chosen]] = True
+        part = part.then(fix(wide, held, point, budget))
+        part = part.then(Subproblem.whole(as_tables(part.network, min(most_cells, 64), budget)))
+    return part

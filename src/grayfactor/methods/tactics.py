@@ -1,0 +1,106 @@
+"""Endless searches that pause after every step, so that methods can interleave them."""
+
+import numpy as np
+
+from grayfactor.budget import Steps, memory_allowed
+from grayfactor.inference.cores import search_cores
+from grayfactor.inference.elimination import eliminating, memory_needed
+from grayfactor.inference.exact import NO_POINT, improve_exactly, order_search
+from grayfactor.inference.oracle import Oracle
+from grayfactor.operators.weighting import Weighting
+from grayfactor.problem.network import Network
+from grayfactor.problem.rewrite import as_tables
+from grayfactor.problem.subproblem import tidy
+from grayfactor.run.search import Search
+from grayfactor.structure.ordering import Order
+import os
+
+WIDEST_FACTOR = 2**16  # cells, for a clause or linear constraint to be worth writing as a table
+
+
+def eliminate_all(search: Search, tables: Network, order: Order) -> Steps[None]:
+    """Solve the search's network, given as tables, and so end the run."""
+    solved = yield from eliminating(tables, order, search.budget)
+    search.offer(search.judge(solved.lift(NO_POINT)))
+    search.prove(solved.network.constant)
+
+
+def prove_by_elimination(search: Search) -> Steps[None]:
+    """Look for an order that fits the memory and the time, and run it."""
+    budget = search.budget
+    tables = as_tables(search.network, WIDEST_FACTOR, budget)
+    if not tables.is_tables:
+        return
+    most_cells = min(memory_allowed() / 32, budget.remaining() / 100, 2**28)
+    spent, before = 0, budget.work
+    for tries, order in enumerate(order_search(tables, max(1, most_cells), search.rng, budget)):
+        spent += budget.work - before
+        if order and order.work < 10 * spent and memory_needed(order) < memory_allowed() / 2:
+            if order.work < budget.remaining() / 2:
+                yield from eliminate_all(search, tables, order)
+        if tries >= (200 if order else 5):
+            return
+        yield
+        before = budget.work
+
+
+def find_feasible(search: Search) -> Steps[None]:
+    """Ask a SAT solver for a point that meets the constraints, unless one is found meanwhile."""
+    if not search.best().score.broken:
+        return
+    oracle = Oracle(tidy(search.network.constraints(), search.budget).network, search.budget)
+    for _ in _satisfy(search, oracle, with_costs=False):
+        if not search.best().score.broken:
+            return
+        yield
+
+
+def bound_by_cores(search: Search) -> Steps[None]:
+    return _satisfy(search, Oracle(search.network, search.budget), with_costs=True)
+
+
+def _satisfy(search: Search, oracle: Oracle, with_costs: bool) -> Steps[None]:
+    def offer(x: np.ndarray) -> None:
+        search.offer(search.judge(x))
+
+    soft = yield from oracle.load()
+    oracle.prefer(search.best().x)
+    if search.best().score.broken and (yield from oracle.solve()):
+        offer(oracle.point())
+    yield from search_cores(oracle, soft, offer, search.prove)
+
+
+def weigh_clauses(search: Search) -> Steps[None]:
+    """Clause weighting, started again with another pressure whenever it stalls."""
+    weighting, rng = Weighting(search.network, search.budget), search.rng
+    patience = 3 + search.network.size // 20_000
+    for attempt in range(2**62):
+        x = search.best().x if attempt % 2 == 0 else search.network.random_point(rng)
+        weighting.restart(x, float(os.environ.get("PRESS", 0)) or 10 ** rng.uniform(-2, 0.5), rng)
+        best, stalled = None, 0
+        while stalled < patience:
+            point = search.judge(weighting.advance(search.best().score, search.budget))
+            stalled = 0 if best is None or point.score < best.score else stalled + 1
+            best = point
+            search.offer(point)
+            yield
+        patience += 1 + patience // 4
+
+
+def move_blocks(search: Search) -> Steps[None]:
+    """Solve large low-width parts of the best point exactly, the rest held."""
+    point = search.best()
+    while True:
+        for cells in (64, 256, 1024, 4096):
+            best = search.best()
+            point = best if best.score < point.score else point
+            most_cells = max(cells, int(search.network.sizes.max()))
+            x, held = improve_exactly(
+                search.network, point.x, most_cells, search.rng, search.budget
+            )
+            moved = search.judge(x)
+            point = moved if moved.score <= point.score else point
+            search.offer(moved)
+            if not held:
+                search.prove(moved.score.total)
+            yield

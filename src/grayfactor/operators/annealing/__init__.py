@@ -1,0 +1,1 @@
+"""Simulated annealing of many replicas at once."""

@@ -1,0 +1,162 @@
+"""Sixteen 32-bit numbers as one value in a kernel, and a 16-bit mask to choose among them.
+
+These are plain LLVM vectors. They are single instructions with AVX-512, and LLVM splits them to
+suit any other processor. Unlike loops over lanes, they cannot silently fail to vectorise.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, LANES)
+_MASK = ir.IntType(LANES)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of the lanes that start in the array of the first argument, at the index of the second."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    lanes = context.get_value_type(Lanes(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(array.data, [index]), lanes.as_pointer()), lanes
+
+
+def _vector(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+    """A scalar stands for itself in every lane."""
+    if isinstance(given, Lanes):
+        return value
+    blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    first = builder.insert_element(
+        blank, context.cast(builder, value, given, wanted.dtype), _INDEX(0)
+    )
+    return builder.shuffle_vector(first, blank, _INDICES([0] * LANES))
+
+
+def _flags(context: Any, builder: Any, mask: Any, given: Any) -> Any:
+    bits = context.cast(builder, mask, given, types.uint16)
+    return builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The 16 numbers from `index` on. The array must reach that far."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, lanes = _address(context, builder, signature, arguments)
+        return builder.load(address, align=4, typ=lanes)
+
+    return Lanes(array.dtype)(array, index), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments)[0], align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, index, lanes), build
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    """A float32 or int32 in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _vector(context, builder, arguments[0], scalar, signature.return_type)
+
+    return Lanes(scalar)(scalar), build
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes whose bit is set, and `other` in the rest."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        otherwise = _vector(context, builder, arguments[2], other, chosen)
+        return builder.select(_flags(context, builder, arguments[0], mask), arguments[1], otherwise)
+
+    return chosen(mask, chosen, other), build
+
+
+@intrinsic
+def at_most(_: Any, lanes: Any, limit: Any) -> Any:
+    """The mask of the lanes that do not exceed `limit`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        compare = builder.fcmp_ordered if lanes.dtype == types.float32 else builder.icmp_signed
+        bound = _vector(context, builder, arguments[1], limit, lanes)
+        return builder.bitcast(compare("<=", arguments[0], bound), _MASK)
+
+    return types.uint16(lanes, limit), build
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    """The least of 16 floats, none of which is NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(ir.FloatType(), [arguments[0].type])
+        name = f"llvm.vector.reduce.fmin.v{LANES}f32"
+        reduce = cgutils.get_or_insert_function(builder.module, shape, name)
+        return builder.call(reduce, arguments, fastmath=("nnan", "nsz"))
+
+    return types.float32(lanes), build
+
+
+@intrinsic
+def look_up(_: Any, table: Any, masks: Any) -> Any:
+    """In each lane, the entry of `table` whose index has that lane's bits of the tuple of `masks`,
+    the most significant first."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        index = _INDICES([0] * LANES)
+        for place, mask in enumerate(reversed(cgutils.unpack_tuple(builder, arguments[1]))):
+            raised = builder.or_(index, _INDICES([1 << place] * LANES))
+            index = builder.select(_flags(context, builder, mask, masks.dtype), raised, index)
+        # LLVM knows this pattern as one permutation.
+        found = arguments[0]
+        for lane in map(_INDEX, range(LANES)):
+            entry = builder.extract_element(arguments[0], builder.extract_element(index, lane))
+            found = builder.insert_element(found, entry, lane)
+        return found
+
+    return table(table, masks), build
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            emit = getattr(builder, "f" * (left.dtype == types.float32) + instruction)
+            return emit(arguments[0], _vector(context, builder, arguments[1], right, left))
+
+        return left(left, right), build
+
+    @overload(operation, jit_options={"forceinline": True, "no_cfunc_wrapper": True})
+    def implement(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
+        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
+
+
+_define(operator.add, "add")
+_define(operator.sub, "sub")
+_define(operator.mul, "mul")

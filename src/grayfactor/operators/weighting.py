@@ -1,0 +1,388 @@
+"""Clause weighting: descend on weights that grow wherever the search keeps breaking constraints.
+
+Hard constraints each have their own weight. The soft costs share one, which grows while the point
+costs no less than the best known, so the search keeps crossing the edge of the feasible region.
+Where nothing is hard, every cube has its own weight instead.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.budget import Budget
+from grayfactor.jit import device, kernel
+from grayfactor.problem.network import FORBIDDEN, Network, Score, occurrences
+from grayfactor.problem.ragged import Ragged, row_sums
+from grayfactor.problem.rewrite import as_cubes, distinct_scopes
+
+import os
+
+_SAMPLES = int(os.environ.get("BMS", 50))  # improving variables compared for each move
+_GROWTH = float(
+    os.environ.get("GROWTH", 1.001)
+)  # of the weight increments, which makes old ones fade
+_WORK_A_STEP = 5
+
+_OWN, _SHARED = 0, 1  # the two kinds of weight
+_CLOCK, _COST, _BROKEN, _BEST_COST, _BEST_BROKEN, _SEED, _STEPS = range(7)
+_STEP, _PRICE, _SCANNED_PRICE, _PRESSURE = range(4)
+
+
+class _Factors(NamedTuple):
+    """Products are the cubes and then the terms of the rows. Factors are the cubes, then the rows."""
+
+    literal_starts: np.ndarray
+    variable_of: np.ndarray  # each literal
+    products: Ragged  # of literals
+    cubes_of: Ragged  # each literal
+    costs: np.ndarray  # of each cube, signed
+    kind: np.ndarray  # of each factor
+    unit: np.ndarray  # of each factor: its first weight
+    term_starts: np.ndarray
+    coefficients: np.ndarray  # by product
+    lower: np.ndarray
+    upper: np.ndarray
+    row_scopes: Ragged
+    rows_of: Ragged  # each variable
+
+
+class _Set(NamedTuple):
+    members: np.ndarray  # the first entry is how many
+    place: np.ndarray  # among the members, or 0
+
+    @classmethod
+    def of(cls, capacity: int) -> "_Set":
+        return cls(np.zeros(capacity + 1, np.int32), np.zeros(capacity, np.int32))
+
+
+class _State(NamedTuple):
+    chosen: np.ndarray  # the literal of each variable
+    best: np.ndarray
+    unsaved: _Set  # variables that may differ from `best`
+    moved_at: np.ndarray
+    missing: np.ndarray  # for each cube: how many literals fail, and the XOR of those
+    weight: np.ndarray
+    field: np.ndarray  # for each literal and kind: the weight paid if the variable took it
+    promising: _Set  # holds every variable that has an improving move
+    failing_own: _Set
+    failing_shared: _Set
+    gains: np.ndarray  # scratch, by literal
+    counts: np.ndarray
+    levels: np.ndarray
+
+
+class Weighting:
+    """A search that can be continued, or started again from any point."""
+
+    def __init__(self, network: Network, budget: Budget) -> None:
+        network = as_cubes(network, budget)
+        budget.spend(60 * network.size + 300_000)
+        self._constant, linear, starts = network.constant, network.linear, network.literal_starts
+        scopes = Ragged.join([network.cubes.scopes, linear.products.scopes])
+        values = np.append(network.cubes.values, linear.products.values)
+        products = Ragged(scopes.starts, (starts[scopes.items] + values).astype(np.int32))
+        cubes, hard = len(network.weights), np.abs(network.weights) == FORBIDDEN
+        typical = np.abs(network.weights[~hard]).mean() if not hard.all() else 1.0
+        terms = np.diff(linear.starts)
+        row_scopes = distinct_scopes(linear.scopes, network.count)
+        self._factors = _Factors(
+            starts,
+            np.repeat(np.arange(network.count, dtype=np.int32), network.sizes),
+            products,
+            occurrences(products.take(np.arange(cubes)), int(starts[-1])),
+            network.weights,
+            np.append(~hard & network.has_constraints, np.zeros_like(terms)).astype(np.uint8),
+            np.append(
+                np.where(hard, np.sign(network.weights), network.weights / typical),
+                terms / row_sums(linear.starts, np.abs(linear.coefficients)),
+            ),
+            linear.starts + cubes,
+            np.append(np.zeros(cubes, np.int64), linear.coefficients),
+            linear.lower,
+            linear.upper,
+            row_scopes,
+            occurrences(row_scopes, network.count),
+        )
+
+    def restart(self, x: np.ndarray, pressure: float, rng: np.random.Generator) -> None:
+        """Forget the weights. `pressure` is how fast the soft costs gain on the constraints."""
+        factors = self._factors
+        chosen, literals = factors.literal_starts[:-1] + x, len(factors.variable_of)
+        self._state = _State(
+            chosen.astype(np.int32),
+            chosen.astype(np.int32),
+            _Set.of(len(x)),
+            np.zeros(len(x), np.int64),
+            np.zeros((len(factors.costs), 2), np.int32),
+            np.zeros(len(factors.unit)),
+            np.zeros((literals, 2)),
+            _Set.of(len(x)),
+            _Set.of(len(factors.unit)),
+            _Set.of(len(factors.unit)),
+            np.zeros(literals, np.int64),
+            np.array([0, 0, 0, FORBIDDEN, FORBIDDEN, rng.integers(2**62), 0]),
+            np.array([1.0, pressure, pressure, pressure]),
+        )
+
+    def advance(self, to_beat: Score, budget: Budget) -> np.ndarray:
+        """Search for one slice, and return the best point since the restart."""
+        aim = FORBIDDEN if to_beat.broken else to_beat.cost - self._constant
+        steps = _search(self._factors, self._state, aim, budget.slice() // _WORK_A_STEP)
+        budget.spend(_WORK_A_STEP * steps)
+        return (self._state.best - self._factors.literal_starts[:-1]).astype(np.int32)
+
+
+@device
+def _insert(group: _Set, member: int) -> None:
+    if not group.place[member]:
+        group.members[0] += 1
+        group.members[group.members[0]], group.place[member] = member, group.members[0]
+
+
+@device
+def _remove(group: _Set, member: int) -> None:
+    last = group.members[group.members[0]]
+    group.members[group.place[member]], group.place[last] = last, group.place[member]
+    group.members[0] -= 1
+    group.place[member] = 0
+
+
+@device
+def _draw(state: _State, count: int) -> int:
+    seed = np.uint64(state.counts[_SEED]) * np.uint64(6364136223846793005) + np.uint64(1)
+    state.counts[_SEED] = np.int64(seed)
+    return np.int64((seed >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
+
+
+@device
+def _set_failing(factors: _Factors, state: _State, factor: int, fails: bool) -> None:
+    """Note a factor that has just begun, or ceased, to cost."""
+    group = state.failing_shared if factors.kind[factor] else state.failing_own
+    if fails:
+        _insert(group, factor)
+    else:
+        _remove(group, factor)
+    cost = abs(factors.costs[factor]) if factor < len(factors.costs) else FORBIDDEN
+    if cost == FORBIDDEN:
+        state.counts[_BROKEN] += 1 if fails else -1
+    else:
+        state.counts[_COST] += cost if fails else -cost
+
+
+@device
+def _weigh_cube(factors: _Factors, state: _State, cube: int, amount: float) -> None:
+    """Add to the field of each literal that would make the cube hold, or keep it holding."""
+    kind, products = factors.kind[cube], factors.products
+    if state.missing[cube, 0] == 1:
+        state.field[np.uint32(state.missing[cube, 1]), kind] += amount
+        _insert(state.promising, np.int64(factors.variable_of[np.uint32(state.missing[cube, 1])]))
+    elif state.missing[cube, 0] == 0:
+        for k in range(np.uint64(products.starts[cube]), np.uint64(products.starts[cube + 1])):
+            state.field[np.uint32(products.items[k]), kind] += amount
+            _insert(state.promising, np.int64(factors.variable_of[np.uint32(products.items[k])]))
+        state.counts[_STEPS] += products.starts[cube + 1] - products.starts[cube]
+
+
+@device
+def _weigh_row(factors: _Factors, state: _State, row: int, amount: float) -> int:
+    """Add to each literal's field how far it would leave the row outside its range.
+
+    Returns the way that the row's sum must go: 1, -1, or 0 if it holds.
+    """
+    products, scopes, total = factors.products, factors.row_scopes, 0
+    for term in range(factors.term_starts[row], factors.term_starts[row + 1]):
+        missing = culprit = 0
+        for k in range(products.starts[term], products.starts[term + 1]):
+            if state.chosen[factors.variable_of[products.items[k]]] != products.items[k]:
+                missing, culprit = missing + 1, products.items[k]
+        if missing == 1:
+            state.gains[culprit] += factors.coefficients[term]
+        elif missing == 0:
+            total += factors.coefficients[term]
+            for k in range(products.starts[term], products.starts[term + 1]):
+                state.gains[products.items[k]] += factors.coefficients[term]
+    for k in range(scopes.starts[row], scopes.starts[row + 1]):
+        v = np.int64(scopes.items[k])
+        rest = total - state.gains[state.chosen[v]]
+        for literal in range(factors.literal_starts[v], factors.literal_starts[v + 1]):
+            then = rest + state.gains[literal]
+            outside = max(0, max(factors.lower[row] - then, then - factors.upper[row]))
+            state.field[literal, _OWN] += amount * outside
+            state.gains[literal] = 0
+        _insert(state.promising, v)
+    state.counts[_STEPS] += 3 * (factors.term_starts[row + 1] - factors.term_starts[row])
+    return int(total < factors.lower[row]) - int(total > factors.upper[row])
+
+
+@device
+def _add_weight(factors: _Factors, state: _State, factor: int, amount: float) -> None:
+    state.weight[factor] += amount
+    if factor < len(factors.costs):
+        _weigh_cube(factors, state, factor, amount)
+    else:
+        _weigh_row(factors, state, factor - len(factors.costs), amount)
+
+
+@device
+def _move(factors: _Factors, state: _State, literal: int) -> None:
+    v, cubes, rows = np.int64(factors.variable_of[literal]), factors.cubes_of, factors.rows_of
+    for arriving in range(2):
+        own = literal if arriving else np.int64(state.chosen[v])
+        state.chosen[v] = own
+        for at in range(rows.starts[v], rows.starts[v + 1]):
+            row = np.int64(rows.items[at])
+            factor = len(factors.costs) + row
+            fails = _weigh_row(factors, state, row, state.weight[factor] * (2 * arriving - 1)) != 0
+            if fails != (state.failing_own.place[factor] > 0):
+                _set_failing(factors, state, factor, fails)
+        for at in range(np.uint64(cubes.starts[own]), np.uint64(cubes.starts[own + 1])):
+            cube = np.int64(np.uint32(cubes.items[at]))
+            # What changes is what the cube adds while this variable's literal holds.
+            state.missing[cube, 0] -= arriving
+            state.missing[cube, 1] ^= own * arriving
+            if state.missing[cube, 0] <= 1:
+                amount = state.weight[cube] * (2 * arriving - 1)
+                _weigh_cube(factors, state, cube, amount)
+                if state.missing[cube, 0] == 0:
+                    state.field[own, factors.kind[cube]] -= amount
+                    _set_failing(factors, state, cube, amount > 0)
+            state.missing[cube, 0] += 1 - arriving
+            state.missing[cube, 1] ^= own * (1 - arriving)
+        state.counts[_STEPS] += 5 + cubes.starts[own + 1] - cubes.starts[own]
+    state.counts[_CLOCK] += 1
+    state.moved_at[v] = state.counts[_CLOCK]
+    _insert(state.unsaved, v)
+
+
+@device
+def _price(state: _State, literal: int) -> float:
+    at = np.uint64(literal)
+    return state.field[at, _OWN] + state.levels[_PRICE] * state.field[at, _SHARED]
+
+
+@device
+def _best_change(factors: _Factors, state: _State, v: int) -> tuple[int, float]:
+    """The variable's best other literal, and what taking it gains."""
+    now, best, lowest = np.int64(state.chosen[v]), 0, np.inf
+    first, end = factors.literal_starts[v], factors.literal_starts[v + 1]
+    if end - first == 2:
+        best = 2 * first + 1 - now
+        lowest = _price(state, best)
+    else:
+        for literal in range(first, end):
+            if literal != now and _price(state, literal) < lowest:
+                best, lowest = literal, _price(state, literal)
+        state.counts[_STEPS] += (end - first) // 3
+    return best, _price(state, now) - lowest
+
+
+@device
+def _improving_move(factors: _Factors, state: _State) -> int:
+    """The best of a sample of improving moves, the longest unmoved on a tie; -1 if none."""
+    promising, noise = state.promising, 1e-7 * state.levels[_STEP]
+    move, most, oldest, found = -1, 0.0, 0, 0
+    while found < promising.members[0] and found < _SAMPLES:
+        few = promising.members[0] <= _SAMPLES
+        v = np.int64(promising.members[1 + (found if few else _draw(state, promising.members[0]))])
+        literal, gain = _best_change(factors, state, v)
+        state.counts[_STEPS] += 2
+        if gain <= noise:
+            _remove(promising, v)
+            continue
+        found += 1
+        if gain > most + noise or (gain > most - noise and state.moved_at[v] < oldest):
+            move, most, oldest = literal, gain, state.moved_at[v]
+    return move
+
+
+@device
+def _repairing_move(factors: _Factors, state: _State, factor: int) -> int:
+    """The least bad move towards mending a failing factor; -1 if none was found."""
+    products, row = factors.products, factor - len(factors.costs)
+    way = 0 if row < 0 else _weigh_row(factors, state, row, 0.0)
+    move, most, oldest = -1, -np.inf, 0
+    for _ in range(1 if row < 0 else 16):
+        if row < 0:
+            product, wanted = factor, factors.costs[factor] < 0
+        else:
+            first = factors.term_starts[row]
+            product = first + _draw(state, factors.term_starts[row + 1] - first)
+            wanted = way * factors.coefficients[product] > 0
+        for k in range(products.starts[product], products.starts[product + 1]):
+            literal = np.int64(products.items[k])
+            v = np.int64(factors.variable_of[literal])
+            if wanted == (state.chosen[v] == literal):
+                continue
+            gain = _price(state, np.int64(state.chosen[v])) - _price(state, literal)
+            if not wanted:
+                literal, gain = _best_change(factors, state, v)
+            if gain > most or (gain == most and state.moved_at[v] < oldest):
+                move, most, oldest = literal, gain, state.moved_at[v]
+        state.counts[_STEPS] += 2 * (products.starts[product + 1] - products.starts[product])
+    return move
+
+
+@device
+def _begin(factors: _Factors, state: _State) -> None:
+    products, cubes = factors.products, len(factors.costs)
+    for factor in range(len(factors.unit)):
+        if factor < cubes:
+            for k in range(products.starts[factor], products.starts[factor + 1]):
+                if state.chosen[factors.variable_of[products.items[k]]] != products.items[k]:
+                    state.missing[factor, 0] += 1
+                    state.missing[factor, 1] ^= products.items[k]
+            fails = (state.missing[factor, 0] == 0) == (factors.costs[factor] > 0)
+        else:
+            fails = _weigh_row(factors, state, factor - cubes, 0.0) != 0
+        _add_weight(factors, state, factor, factors.unit[factor])
+        if fails:
+            _set_failing(factors, state, factor, fails)
+    state.counts[_STEPS] += len(products.items)
+    state.counts[_CLOCK] = 1
+
+
+@kernel
+def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
+    counts, levels = state.counts, state.levels
+    counts[_STEPS] = 0
+    if not counts[_CLOCK]:
+        _begin(factors, state)
+    while True:
+        if counts[_BROKEN] < counts[_BEST_BROKEN] or (
+            counts[_BROKEN] == counts[_BEST_BROKEN] and counts[_COST] < counts[_BEST_COST]
+        ):
+            counts[_BEST_BROKEN], counts[_BEST_COST] = counts[_BROKEN], counts[_COST]
+            for at in range(1, state.unsaved.members[0] + 1):
+                v = state.unsaved.members[at]
+                state.best[v], state.unsaved.place[v] = state.chosen[v], 0
+            state.unsaved.members[0] = 0
+        if not counts[_BEST_BROKEN]:
+            aim = min(aim, counts[_BEST_COST])
+        failing = state.failing_own if state.failing_own.members[0] else state.failing_shared
+        if counts[_STEPS] >= allowance or not failing.members[0]:
+            return counts[_STEPS]
+
+        move = _improving_move(factors, state)
+        if move < 0:
+            for at in range(1, state.failing_own.members[0] + 1):
+                factor = np.int64(state.failing_own.members[at])
+                _add_weight(factors, state, factor, levels[_STEP] * factors.unit[factor])
+            if counts[_COST] >= aim:
+                levels[_PRICE] += levels[_STEP] * levels[_PRESSURE]
+            levels[_STEP] *= _GROWTH
+            if levels[_PRICE] > 1.02 * levels[_SCANNED_PRICE]:
+                levels[_SCANNED_PRICE] = levels[_PRICE]
+                for v in range(len(state.chosen)):
+                    _insert(state.promising, v)
+            if levels[_STEP] > 1e9:
+                for level in (_STEP, _PRICE, _SCANNED_PRICE):
+                    levels[level] *= 1e-9
+                for factor in range(len(state.weight)):
+                    if factors.kind[factor] == _OWN:
+                        faded = factors.unit[factor] - state.weight[factor] * (1 - 1e-9)
+                        _add_weight(factors, state, factor, faded)
+            factor = np.int64(failing.members[1 + _draw(state, failing.members[0])])
+            move = _repairing_move(factors, state, factor)
+            counts[_STEPS] += 10 + state.failing_own.members[0]
+        if move >= 0:
+            _move(factors, state, move)

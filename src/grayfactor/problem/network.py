@@ -1,0 +1,213 @@
+"""The frozen problem that every solver reads: non-negative int64 costs to minimise."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.jit import device, kernel
+from grayfactor.problem.ragged import Ragged, starts_of
+from grayfactor.problem.terms import LinearConstraints, Products
+
+FORBIDDEN = 2**63 - 1  # the costs of a feasible point add up to less
+
+
+class CostTables(NamedTuple):
+    """Factor `f` reads `costs` from `starts[table[f]]`; the last of its scope changes fastest."""
+
+    scopes: Ragged
+    table: np.ndarray  # int32
+    starts: np.ndarray
+    costs: np.ndarray
+
+    @classmethod
+    def of(cls, scopes: Ragged, cells: np.ndarray, costs: np.ndarray) -> "CostTables":
+        """A table of its own for each scope."""
+        return cls(scopes, np.arange(scopes.rows, dtype=np.int32), starts_of(cells), costs)
+
+    @classmethod
+    def join(cls, first: "CostTables", second: "CostTables") -> "CostTables":
+        return cls(
+            Ragged.join([first.scopes, second.scopes]),
+            np.concatenate([first.table, second.table + np.int32(len(first.starts) - 1)]),
+            np.concatenate([first.starts[:-1], second.starts + first.starts[-1]]),
+            np.concatenate([first.costs, second.costs]),
+        )
+
+    @property
+    def cells(self) -> np.ndarray:
+        """How many each factor has."""
+        return np.diff(self.starts)[self.table]
+
+    def take(self, factors: np.ndarray) -> "CostTables":
+        return self._replace(scopes=self.scopes.take(factors), table=self.table[factors])
+
+
+class Score(NamedTuple):
+    """Orders points: feasibility ranks before cost."""
+
+    broken: int
+    cost: int  # of the terms that are not broken
+
+    @property
+    def total(self) -> int:
+        return FORBIDDEN if self.broken else self.cost
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Tables, cubes and linear constraints over variables with `sizes` values.
+
+    A cube with a positive weight costs that where it holds. One with a negative weight costs the
+    magnitude where it does not hold. So `constant` is always a lower bound.
+    """
+
+    sizes: np.ndarray  # int32
+    tables: CostTables
+    cubes: Products
+    weights: np.ndarray
+    linear: LinearConstraints
+    constant: int
+
+    @property
+    def count(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def literal_starts(self) -> np.ndarray:
+        """Numbers all values of all variables in one run."""
+        return starts_of(self.sizes)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool((self.sizes == 2).all())
+
+    @cached_property
+    def is_tables(self) -> bool:
+        return not len(self.weights) and not len(self.linear.lower)
+
+    @cached_property
+    def is_flip_symmetric(self) -> bool:
+        """Whether flipping every bit keeps the cost of every table."""
+        if not (self.is_binary and self.is_tables):
+            return False
+        starts, costs = self.tables.starts, self.tables.costs
+        if (costs[starts[:-1]] != costs[starts[1:] - 1]).any():
+            return False
+        mirrored = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts)) - np.arange(len(costs))
+        return bool((costs == costs[mirrored]).all())
+
+    @cached_property
+    def has_constraints(self) -> bool:
+        hard = (self.tables.costs == FORBIDDEN).any() or (abs(self.weights) == FORBIDDEN).any()
+        return bool(hard or len(self.linear.lower))
+
+    @cached_property
+    def scopes(self) -> Ragged:
+        """Of all factors: tables, then cubes, then linear constraints."""
+        if self.is_tables:
+            return self.tables.scopes
+        return Ragged.join([self.tables.scopes, self.cubes.scopes, self.linear.scopes])
+
+    @cached_property
+    def outside_tables(self) -> np.ndarray:
+        """Which variables stand in a cube or a linear constraint."""
+        marks = np.zeros(self.count, np.bool_)
+        marks[self.scopes.items[len(self.tables.scopes.items) :]] = True
+        return marks
+
+    @cached_property
+    def size(self) -> int:
+        """Variables and scope entries: what one pass over the problem reads."""
+        return self.count + len(self.scopes.items)
+
+    def score(self, x: np.ndarray) -> Score:
+        broken, cost = _score(
+            self.sizes, self.tables, self.cubes.scopes, self.cubes.values, self.weights, x
+        )
+        if len(self.linear.lower):
+            broken += int(self.linear.broken(x).sum())
+        if self.constant == FORBIDDEN:
+            return Score(broken + 1, cost)
+        return Score(broken, min(FORBIDDEN, cost + self.constant))
+
+    def constraints(self) -> "Network":
+        """The same network without its soft costs."""
+        hard = np.flatnonzero(np.abs(self.weights) == FORBIDDEN)
+        costs = np.where(self.tables.costs == FORBIDDEN, FORBIDDEN, 0)
+        return replace(
+            self,
+            tables=self.tables._replace(costs=costs),
+            cubes=self.cubes.take(hard),
+            weights=self.weights[hard],
+            constant=FORBIDDEN if self.constant == FORBIDDEN else 0,
+        )
+
+    def random_point(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.integers(self.sizes, dtype=np.int32)
+
+
+@device
+def add(first: int, second: int) -> int:
+    """The sum of two costs, which stays at FORBIDDEN."""
+    return first + min(second, FORBIDDEN - first)
+
+
+@device
+def spread(offsets: np.ndarray, count: int, steps: np.ndarray, first: int, size: int) -> int:
+    """Give the first `count` table offsets a new last axis, of `size` steps from `first`."""
+    for old in range(count - 1, -1, -1):
+        offset = offsets[old]
+        for value in range(size):
+            offsets[old * size + value] = offset + steps[first + value]
+    return count * size
+
+
+@kernel
+def _score(
+    sizes: np.ndarray,
+    tables: CostTables,
+    cubes: Ragged,
+    values: np.ndarray,
+    weights: np.ndarray,
+    x: np.ndarray,
+) -> tuple[int, int]:
+    broken = total = 0
+    scopes = tables.scopes
+    for factor in range(len(tables.table)):
+        cell = 0
+        for k in range(scopes.starts[factor], scopes.starts[factor + 1]):
+            cell = cell * sizes[scopes.items[k]] + x[scopes.items[k]]
+        cost = tables.costs[tables.starts[tables.table[factor]] + cell]
+        broken += cost == FORBIDDEN
+        total += 0 if cost == FORBIDDEN else cost
+    for cube in range(len(weights)):
+        holds = True
+        for k in range(cubes.starts[cube], cubes.starts[cube + 1]):
+            holds &= x[cubes.items[k]] == values[k]
+        cost = max(0, weights[cube] if holds else -weights[cube])
+        broken += cost == FORBIDDEN
+        total += 0 if cost == FORBIDDEN else cost
+    return broken, total
+
+
+@kernel
+def occurrences(rows: Ragged, count: int) -> Ragged:
+    """For each of `count` items, the rows that hold it."""
+    starts = np.zeros(count + 2, np.int64)
+    for item in rows.items:
+        starts[item + 2] += 1
+    for item in range(count):
+        starts[item + 2] += starts[item + 1]
+    holders = np.empty(len(rows.items), np.int32)
+    for row in range(len(rows.starts) - 1):
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            holders[starts[rows.items[k] + 1]] = row
+            starts[rows.items[k] + 1] += 1
+    return Ragged(starts[:-1], holders)
+
+
+def entries_by_variable(scopes: Ragged, count: int) -> Ragged:
+    """For each variable, the positions in `scopes.items` at which it stands."""
+    return occurrences(Ragged(np.arange(len(scopes.items) + 1), scopes.items), count)

@@ -1,0 +1,328 @@
+"""A subproblem is a problem: fixing, merging or restricting variables gives a smaller network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.budget import Budget, require_memory
+from grayfactor.jit import kernel
+from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, spread
+from grayfactor.problem.numbers import exact_sum
+from grayfactor.problem.ragged import Ragged, row_sums, starts_of
+from grayfactor.problem.terms import LinearConstraints, Products
+
+FIXED = -1
+_HASH = 0x2545F4914F6CDD1D
+
+PointMap = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Subproblem:
+    """A network whose every point `lift`s to a point of its parent that costs the same."""
+
+    network: Network
+    lift: PointMap
+    project: PointMap  # a parent's point, or one near it where that one is left out
+
+    @classmethod
+    def whole(cls, network: Network) -> "Subproblem":
+        return cls(network, lambda x: x, lambda x: x)
+
+    def then(self, inner: "Subproblem") -> "Subproblem":
+        lift, project, inner_lift, inner_project = (
+            self.lift,
+            self.project,
+            inner.lift,
+            inner.project,
+        )  # named apart, so that the networks in between can be freed
+        return Subproblem(
+            inner.network, lambda x: lift(inner_lift(x)), lambda x: inner_project(project(x))
+        )
+
+
+class Substitution(NamedTuple):
+    """Variable `v` takes value `values.row(v)[y]` when new variable `block[v]` is `y`.
+
+    A FIXED variable has a row of one value. In cubes and linear constraints, a row repeats none.
+    """
+
+    block: np.ndarray  # int32
+    values: Ragged
+    sizes: np.ndarray  # of the new variables, int32
+
+    def lift(self, point: np.ndarray) -> np.ndarray:
+        chosen = np.append(point, 0)[self.block]
+        return self.values.items[self.values.starts[:-1] + chosen]
+
+    def project(self, x: np.ndarray) -> np.ndarray:
+        owners = self.values.owners
+        matches = np.flatnonzero(self.values.items == x[owners])
+        point = np.zeros(len(self.sizes) + 1, np.int32)
+        point[self.block[owners[matches]]] = matches - self.values.starts[owners[matches]]
+        return point[:-1]
+
+
+def restrict(network: Network, alive: np.ndarray, budget: Budget) -> Subproblem:
+    """Keep the marked literals, at least one a variable, and fix the variables left with one."""
+    starts = network.literal_starts
+    sizes = row_sums(starts, alive)
+    values = np.flatnonzero(alive) - np.repeat(starts[:-1], sizes)
+    free = sizes > 1
+    block = np.where(free, np.cumsum(free) - 1, FIXED).astype(np.int32)
+    rows = Ragged(starts_of(sizes), values.astype(np.int32))
+    return substitute(network, Substitution(block, rows, sizes[free].astype(np.int32)), budget)
+
+
+def fix(network: Network, held: np.ndarray, x: np.ndarray, budget: Budget) -> Subproblem:
+    """Fix the marked variables at their values in `x`."""
+    alive = np.repeat(~held, network.sizes)
+    alive[network.literal_starts[:-1] + x] = True
+    return restrict(network, alive, budget)
+
+
+def tidy(network: Network, budget: Budget) -> Subproblem:
+    """The form that solvers assume: no variable with one value or twice in a table or product, no
+    two tables on one scope, no constant factor, and a least cost of 0 in every table."""
+    return restrict(network, np.ones(network.literal_starts[-1], np.bool_), budget)
+
+
+def substitute(network: Network, change: Substitution, budget: Budget) -> Subproblem:
+    """The tidy network over the new variables."""
+    budget.spend(25 * network.size + 100_000)
+    plan = _merge_scopes(network.sizes, network.tables, change)
+    cells = int(plan.starts[-1])
+    require_memory(8 * cells, "a copy of the problem's tables")
+    budget.spend(5 * cells)
+    tables, constant = _fill_tables(network.sizes, network.tables, change, plan)
+    cubes, weights, linear = network.cubes, network.weights, network.linear
+    if len(weights):
+        cubes, weights, paid = _substitute_cubes(cubes, weights, change)
+        constant += paid
+    if len(linear.lower):
+        linear, paid = _substitute_linear(linear, change)
+        constant += paid
+    constant = min(FORBIDDEN, network.constant + constant)
+    smaller = Network(change.sizes, tables, cubes, weights, linear, constant)
+    return Subproblem(smaller, change.lift, change.project)
+
+
+class _Merge(NamedTuple):
+    """Old factor `f` goes into new factor `group[f]`, or into the constant if that is FIXED."""
+
+    group: np.ndarray
+    scopes: Ragged
+    table: np.ndarray
+    starts: np.ndarray
+    copy_of: np.ndarray  # for a new table, the old one that it repeats cell for cell, or -1
+
+
+@kernel
+def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution) -> _Merge:
+    old, factors = tables.scopes, len(tables.table)
+    untouched = np.zeros(len(sizes), np.int32)
+    for v in range(len(sizes)):
+        first = change.values.starts[v]
+        same = change.block[v] != FIXED and change.values.starts[v + 1] - first == sizes[v]
+        for value in range(sizes[v] if same else 0):
+            same &= change.values.items[first + value] == value
+        untouched[v] = same
+
+    slots = 4
+    while slots < 2 * factors:
+        slots *= 2
+    by_hash = np.zeros(slots, np.int32)  # a group, from 1
+    seen_in = np.zeros(len(change.sizes), np.int32)  # the last factor, from 1
+    group, copies = np.zeros(factors, np.int32), np.zeros(factors, np.int32)
+    starts, items = np.zeros(factors + 1, np.int64), np.zeros(len(old.items), np.int32)
+    groups = 0
+    for factor in range(factors):
+        first = end = starts[groups]
+        key, intact = 0, True
+        for k in range(old.starts[factor], old.starts[factor + 1]):
+            block = change.block[old.items[k]]
+            if block == FIXED or seen_in[block] == factor + 1:
+                intact = False
+                continue
+            intact &= untouched[old.items[k]] == 1
+            seen_in[block], items[end] = factor + 1, block
+            end += 1
+            mixed = np.uint64(block + 1) * np.uint64(_HASH)
+            key += np.int64((mixed ^ (mixed >> np.uint64(29))) * np.uint64(_HASH) >> np.uint64(32))
+        if end == first:
+            group[factor] = FIXED
+            continue
+        slot = key & (slots - 1)
+        while by_hash[slot]:
+            other = by_hash[slot] - 1
+            same = starts[other + 1] - starts[other] == end - first
+            for k in range(starts[other], starts[other + 1]):
+                same &= seen_in[items[k]] == factor + 1
+            if same:
+                copies[other] = -1
+                break
+            slot = (slot + 1) & (slots - 1)
+        if not by_hash[slot]:
+            copies[groups] = tables.table[factor] if intact else -1
+            groups += 1
+            by_hash[slot], starts[groups] = groups, end
+        group[factor] = by_hash[slot] - 1
+
+    table, copy_of = np.zeros(groups, np.int32), np.zeros(groups, np.int32)
+    copied_to = np.zeros(len(tables.starts), np.int32)  # from 1
+    cell_starts = np.zeros(groups + 1, np.int64)
+    made = 0
+    for g in range(groups):
+        if copies[g] >= 0 and copied_to[copies[g]]:
+            table[g] = copied_to[copies[g]] - 1
+            continue
+        cells = 1
+        for k in range(starts[g], starts[g + 1]):
+            cells *= change.sizes[items[k]]
+        table[g], copy_of[made], cell_starts[made + 1] = made, copies[g], cell_starts[made] + cells
+        made += 1
+        if copies[g] >= 0:
+            copied_to[copies[g]] = made
+    scopes = Ragged(starts[: groups + 1], items[: starts[groups]])
+    return _Merge(group, scopes, table, cell_starts[: made + 1], copy_of[:made])
+
+
+@kernel
+def _fill_tables(
+    sizes: np.ndarray, tables: CostTables, change: Substitution, plan: _Merge
+) -> tuple[CostTables, int]:
+    old, new, values = tables.scopes, plan.scopes, change.values
+    costs = np.zeros(plan.starts[-1], np.int64)
+    largest = 1
+    for table in range(len(plan.copy_of)):
+        cells = plan.starts[table + 1] - plan.starts[table]
+        if plan.copy_of[table] < 0:
+            largest = max(largest, cells)
+            continue
+        source = tables.starts[plan.copy_of[table]]
+        for cell in range(cells):
+            costs[plan.starts[table] + cell] = tables.costs[source + cell]
+
+    offsets, steps = np.zeros(largest, np.int64), np.zeros(largest + 64, np.int64)
+    first_step = np.zeros(len(change.sizes), np.int64)
+    constant = 0
+    for factor in range(len(plan.group)):
+        g = plan.group[factor]
+        if g != FIXED and plan.copy_of[plan.table[g]] >= 0:
+            continue
+        begin, end = (0, 0) if g == FIXED else (new.starts[g], new.starts[g + 1])
+        used = 0
+        for k in range(begin, end):
+            first_step[new.items[k]] = used
+            used += change.sizes[new.items[k]]
+        for step in range(used):
+            steps[step] = 0
+        offset, stride = tables.starts[tables.table[factor]], 1
+        for k in range(old.starts[factor + 1] - 1, old.starts[factor] - 1, -1):
+            v = old.items[k]
+            block, row = change.block[v], values.starts[v]
+            if block == FIXED:
+                offset += stride * values.items[row]
+            else:
+                for value in range(change.sizes[block]):
+                    steps[first_step[block] + value] += stride * values.items[row + value]
+            stride *= sizes[v]
+        if g == FIXED:
+            constant = add(constant, tables.costs[offset])
+            continue
+        offsets[0], cells = offset, 1
+        for k in range(begin, end):
+            block = new.items[k]
+            cells = spread(offsets, cells, steps, first_step[block], np.int64(change.sizes[block]))
+        target = plan.starts[plan.table[g]]
+        for cell in range(cells):
+            costs[target + cell] = add(costs[target + cell], tables.costs[offsets[cell]])
+
+    least, varies = np.zeros(len(plan.copy_of), np.int64), np.zeros(len(plan.copy_of), np.int32)
+    for table in range(len(plan.copy_of)):
+        low, high = FORBIDDEN, 0
+        for cell in range(plan.starts[table], plan.starts[table + 1]):
+            low, high = min(low, costs[cell]), max(high, costs[cell])
+        least[table], varies[table] = low, high > low
+        for cell in range(plan.starts[table], plan.starts[table + 1] if low else 0):
+            costs[cell] -= 0 if costs[cell] == FORBIDDEN else low
+
+    kept = end = begin = 0  # compact the scopes in place, dropping the constant factors
+    for g in range(len(plan.table)):
+        table, stop = plan.table[g], new.starts[g + 1]
+        constant = add(constant, least[table])
+        if varies[table]:
+            for k in range(begin, stop):
+                new.items[end] = new.items[k]
+                end += 1
+            plan.table[kept], new.starts[kept + 1] = table, end
+            kept += 1
+        begin = stop
+    scopes = Ragged(new.starts[: kept + 1], new.items[:end])
+    return CostTables(scopes, plan.table[:kept], plan.starts, costs), constant
+
+
+def _substitute_cubes(
+    cubes: Products, weights: np.ndarray, change: Substitution
+) -> tuple[Products, np.ndarray, int]:
+    cubes, never, always = _substitute_products(cubes, change)
+    paid = exact_sum(np.abs(weights[np.where(weights > 0, always, never)]))
+    kept = np.flatnonzero(~never & ~always & (weights != 0))
+    return cubes.take(kept), weights[kept], paid
+
+
+def _substitute_linear(
+    linear: LinearConstraints, change: Substitution
+) -> tuple[LinearConstraints, int]:
+    products, never, always = _substitute_products(linear.products, change)
+    settled = row_sums(linear.starts, linear.coefficients * always)
+    open_terms = ~never & ~always & (linear.coefficients != 0)
+    coefficients = linear.coefficients[open_terms]
+    starts = starts_of(open_terms)[linear.starts]
+    least = row_sums(starts, np.minimum(coefficients, 0))
+    most = row_sums(starts, np.maximum(coefficients, 0))
+    lower = np.maximum(linear.lower - settled, least)
+    upper = np.minimum(linear.upper - settled, most)
+    rows = LinearConstraints(
+        starts, products.take(np.flatnonzero(open_terms)), coefficients, lower, upper
+    )
+    binding = np.flatnonzero(((lower > least) | (upper < most)) & (lower <= upper))
+    return rows.take(binding), FORBIDDEN if (lower > upper).any() else 0
+
+
+def _substitute_products(
+    products: Products, change: Substitution
+) -> tuple[Products, np.ndarray, np.ndarray]:
+    """The new products, and which of them never or always hold."""
+    scopes, values, never = _substitute_literals(products.scopes, products.values, change)
+    return Products(scopes, values), never == 1, (never == 0) & (scopes.lengths == 0)
+
+
+@kernel
+def _substitute_literals(
+    old: Ragged, old_values: np.ndarray, change: Substitution
+) -> tuple[Ragged, np.ndarray, np.ndarray]:
+    count = len(old.starts) - 1
+    starts, never = np.zeros(count + 1, np.int64), np.zeros(count, np.int32)
+    items, values = np.zeros(len(old.items), np.int32), np.zeros(len(old.items), np.int32)
+    last_at = np.zeros(len(change.sizes), np.int64)  # where each block was last written, from 1
+    end = 0
+    for product in range(count):
+        for k in range(old.starts[product], old.starts[product + 1]):
+            v, value = old.items[k], -1
+            row, block = change.values.starts[v], change.block[v]
+            for at in range(row, change.values.starts[v + 1]):
+                if change.values.items[at] == old_values[k]:
+                    value = at - row
+            if value < 0:
+                never[product] = 1
+            elif block != FIXED and last_at[block] > starts[product]:
+                never[product] |= values[last_at[block] - 1] != value
+            elif block != FIXED:
+                items[end], values[end] = block, value
+                end += 1
+                last_at[block] = end
+        starts[product + 1] = end
+    return Ragged(starts, items[:end]), values[:end], never

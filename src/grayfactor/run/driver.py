@@ -1,0 +1,170 @@
+"""One run, from the user's problem to its result."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from grayfactor.budget import CALL, Budget, Deadline, Stop
+from grayfactor.problem.builder import Problem
+from grayfactor.problem.freeze import freeze
+from grayfactor.problem.network import Score
+from grayfactor.problem.numbers import Value
+from grayfactor.problem.objective import Objective
+from grayfactor.problem.subproblem import tidy
+from grayfactor.run.evaluator import Evaluator, Proposals, Space
+from grayfactor.run.incumbent import Incumbent, Standing
+from grayfactor.run.result import Progress, Result, Seconds, Status
+from grayfactor.run.search import Point, Record, Search, TooCoarse
+
+_POLL = 0.02  # seconds
+_GRACE = 0.03  # for workers to notice the end; past it, they finish their step unwaited for
+
+
+class Run:
+    """The user's functions and callback are only ever called in the thread that made this."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        deadline: Deadline,
+        max_evaluations: float,
+        target: Value | None,
+        seed: int,
+        start: np.ndarray | None,
+        callback: Callable[[Progress], Any] | None,
+    ) -> None:
+        self._problem, self._deadline, self._limit = problem, deadline, max_evaluations
+        self._seed, self._rng, self._start = seed, np.random.default_rng(seed), start
+        self._incumbent = Incumbent(problem.sense, target, deadline.watch)
+        self._callback, self._reported = callback, Standing()
+        self._evaluations: Callable[[], int] = lambda: 0
+
+    def evaluate(self, method: Callable[[Space], Proposals]) -> None:
+        """Run a method that sees only the values of whole points."""
+        evaluator = Evaluator(
+            self._problem, self._incumbent, self._deadline, self._limit, self._report
+        )
+        self._evaluations = lambda: evaluator.evaluations
+        try:
+            if self._start is not None:
+                evaluator.evaluate(self._start)
+            evaluator.drive(method(Space(self._problem.variables.sizes, self._rng, self._start)))
+        except Stop as stop:
+            self._deadline.cancel(stop.args[0])
+
+    def search(self, method: Callable[[Search], None], objective: Objective, workers: int) -> None:
+        """Run a method that reads the factors, in the background, and watch over it."""
+        literals = objective.cubes.products.values, objective.linear.products.values
+        entries = len(objective.tables.scopes.items) + sum(map(len, literals))
+        evaluation = CALL + 3 * (len(objective.sizes) + entries)
+        budget = Budget(self._deadline, self._limit * evaluation)
+        self._evaluations = lambda: math.ceil(budget.total / evaluation)
+        errors: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                budget.work = evaluation
+                self._search(method, objective, budget, workers)
+                self._deadline.cancel("finished")
+            except Stop as stop:
+                self._deadline.cancel(stop.args[0])
+            except BaseException as error:
+                errors.append(error)
+                self._deadline.cancel("finished")
+            self._incumbent.changed.set()
+
+        thread = threading.Thread(target=work, name="grayfactor")
+        thread.start()
+        while not self._deadline.passed():
+            left = self._deadline.seconds - self._deadline.watch.elapsed
+            self._incumbent.changed.wait(max(0.001, min(_POLL, left)))
+            self._incumbent.changed.clear()
+            self._report()
+        thread.join(_GRACE)
+        if errors:
+            raise errors[0]
+
+    def _search(
+        self, method: Callable[[Search], None], objective: Objective, budget: Budget, workers: int
+    ) -> None:
+        x = np.zeros(len(objective.sizes), np.int32) if self._start is None else self._start
+        self._incumbent.offer(x, objective.outcome(objective.parts(x)))
+        network, scale = freeze(objective)
+        while True:
+            record, given = Record(Point(x, Score(0, 0))), self._start is not None
+            search = Search(
+                network,
+                budget,
+                self._rng,
+                workers,
+                record,
+                given,
+                lambda x: x,
+                objective,
+                scale,
+                self._incumbent,
+            )
+            try:
+                search.narrow(tidy(network, budget))
+                return method(search)
+            except TooCoarse:
+                standing, unit = self._incumbent.standing, scale.unit
+                assert standing.best
+                assert standing.x is not None
+                x = standing.x.astype(np.int32)
+                network, scale = freeze(objective, standing.best.loss)
+                scale = replace(scale, is_rounded=scale.is_rounded and scale.unit < unit)
+            except Stop as stop:
+                if stop.args != ("solved",) or not scale.is_full or self._incumbent.standing.best:
+                    raise
+                # Every feasible point, if there is one, pays every cost in full: so any will do.
+                network, scale = network.constraints(), scale.at_worst()
+
+    def _report(self) -> None:
+        standing = self._incumbent.standing
+        if self._callback is None or standing is self._reported:
+            return
+        self._reported = standing
+        progress = Progress(
+            standing.best.value if standing.best else None,
+            standing.bound.value if standing.bound else None,
+            None if standing.x is None else standing.x.copy(),
+            self._deadline.watch.elapsed,
+            self._evaluations(),
+        )
+        try:
+            if self._callback(progress) is True:
+                self._deadline.cancel("callback")
+        except StopIteration:
+            self._deadline.cancel("callback")
+
+    def result(self, method: str) -> Result:
+        self._report()
+        standing, stop, watch = (
+            self._incumbent.standing,
+            self._deadline.reason,
+            self._deadline.watch,
+        )
+        best, bound = standing.best, standing.bound
+        status: Status
+        if stop == "solved" or (best and bound and bound.loss >= best.loss):
+            status, bound = ("optimal", best) if best else ("infeasible", None)
+        else:
+            status = "feasible" if best else "unknown"
+        return Result(
+            status,
+            best.value if best else None,
+            bound.value if bound else None,
+            standing.x,
+            self._problem.sense,
+            method,
+            self._seed,
+            stop or "finished",
+            self._evaluations(),
+            Seconds(watch.compiling, watch.elapsed, standing.seconds),
+            self._problem.variables,
+        )

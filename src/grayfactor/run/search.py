@@ -1,0 +1,135 @@
+"""A worker's view of a problem whose factors are all known."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.budget import Budget, Stop
+from grayfactor.problem.freeze import Scale
+from grayfactor.problem.network import FORBIDDEN, Network, Score
+from grayfactor.problem.numbers import sign_of
+from grayfactor.problem.objective import Objective
+from grayfactor.problem.subproblem import PointMap, Subproblem
+from grayfactor.run.incumbent import Incumbent
+
+_COARSE = 2**32  # a best cost of fewer units than this is badly resolved, if costs were rounded
+
+
+class TooCoarse(Exception):  # noqa: N818 (it is no error)
+    """The costs that still matter are tiny beside those that set the unit: freeze again."""
+
+
+class Point(NamedTuple):
+    x: np.ndarray
+    score: Score
+
+
+@dataclass
+class Record:
+    """What the workers on one network share."""
+
+    best: Point
+    lower: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+@dataclass
+class Search:
+    """A tidy network, a clock and a random stream, and the way to report points and bounds."""
+
+    network: Network
+    budget: Budget
+    rng: np.random.Generator
+    workers: int
+    record: Record
+    has_start: bool  # whether the user gave a point to start from
+    _lift: PointMap
+    _objective: Objective
+    _scale: Scale
+    _incumbent: Incumbent
+
+    def narrow(self, part: Subproblem) -> None:
+        """Go on in a subproblem that keeps an optimum."""
+        outer, inner = self._lift, part.lift
+        self.network, self._lift = part.network, lambda x: outer(inner(x))
+        x, lower = part.project(self.record.best.x), self.record.lower
+        self.record = Record(Point(x, Score(FORBIDDEN, FORBIDDEN)), lower)
+        self.offer(self.judge(x))
+        self.prove(self.network.constant)
+
+    def judge(self, x: np.ndarray) -> Point:
+        self.budget.spend(3 * self.network.size)
+        return Point(x, self.network.score(x))
+
+    def best(self) -> Point:
+        """The best point of all workers."""
+        self.budget.await_turn()
+        return self.record.best
+
+    def offer(self, point: Point) -> bool:
+        """Report a point, and say whether it is the best so far."""
+        self.budget.await_turn()
+        with self.record.lock:
+            if point.score >= self.record.best.score:
+                return False
+            if not point.score.broken:
+                x = self._lift(point.x)
+                outcome = self._objective.outcome(self._objective.parts(x))
+                self._incumbent.offer(x, outcome, wins_ties=self._scale.error > 0)
+                is_coarse = self._scale.is_rounded and point.score.cost < _COARSE
+                if is_coarse and outcome and outcome.loss > self._scale.offset:
+                    raise TooCoarse
+            self.record.best = point
+            self._stop_if_solved()
+        self.budget.spend(20 * self.network.size)
+        return True
+
+    def prove(self, lower: int) -> None:
+        """Report that no point costs less than `lower`, unless one already offered does."""
+        self.budget.await_turn()
+        with self.record.lock:
+            self.record.lower = max(self.record.lower, lower)
+            self._stop_if_solved()
+            loss = self._scale.loss(self.record.lower) - self._scale.error
+            value = self._objective.tables.cells.report(sign_of(self._objective.sense) * loss)
+            self._incumbent.raise_bound(loss, value)
+
+    def _stop_if_solved(self) -> None:
+        if self.record.lower >= min(self.record.best.score.total, self._scale.ceiling):
+            raise Stop("solved")
+
+    def in_parallel(self, job: Callable[["Search", int], None]) -> None:
+        """Run `job(search, index)` on every worker, until one of them ends the run."""
+        shares, streams = self.budget.split(self.workers), self.rng.spawn(self.workers)
+        endings: list[tuple[BaseException, int]] = []
+
+        def work(index: int) -> None:
+            share = shares[index]
+            try:
+                job(replace(self, budget=share, rng=streams[index]), index)
+            except BaseException as ending:
+                endings.append((ending, share.work))
+                if not _is_own_limit(ending):
+                    for other in reversed(shares):
+                        other.dismissed = True
+            finally:
+                share.dismissed = True
+
+        threads = [threading.Thread(target=work, args=(i,)) for i in range(1, self.workers)]
+        for thread in threads:
+            thread.start()
+        work(0)
+        for thread in threads:
+            thread.join()
+        ending, when = min(endings, key=lambda e: _is_own_limit(e[0]), default=(None, np.inf))
+        self.budget.merge(np.inf if _is_own_limit(ending) else when)
+        if ending:
+            raise ending
+
+
+def _is_own_limit(ending: BaseException | None) -> bool:
+    """Whether one worker's ending leaves the others to go on."""
+    return isinstance(ending, Stop) and ending.args[0] in ("max-evaluations", "dismissed")

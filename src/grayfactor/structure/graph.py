@@ -1,0 +1,78 @@
+"""Walks over the factor graph: components, sweeps and colourings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.jit import kernel
+from grayfactor.problem.network import occurrences
+from grayfactor.problem.ragged import Ragged
+
+
+class Sweep(NamedTuple):
+    """A breadth-first walk of every component."""
+
+    order: np.ndarray
+    depth: np.ndarray  # of each variable
+    component: np.ndarray  # of each variable, numbered in the order met
+
+
+def sweep(scopes: Ragged, roots: np.ndarray) -> Sweep:
+    """Walk each component from the first of its variables in `roots`, which lists them all."""
+    return _sweep(scopes, occurrences(scopes, len(roots)), roots.astype(np.int32))
+
+
+def sweep_from_rim(scopes: Ragged, count: int, rng: np.random.Generator) -> Sweep:
+    """Walk each component from a far end, which keeps the front short on a long lattice."""
+    walk = sweep(scopes, rng.permutation(count))
+    for _ in range(2):
+        walk = sweep(scopes, walk.order[::-1])
+    return walk
+
+
+@kernel
+def _sweep(scopes: Ragged, factors: Ragged, roots: np.ndarray) -> Sweep:
+    count = len(roots)
+    order, depth = np.zeros(count, np.int32), np.zeros(count, np.int32)
+    component, walked = np.zeros(count, np.int32), np.zeros(len(scopes.starts), np.int32)
+    met = done = components = 0
+    for root in roots:
+        if depth[root]:
+            continue
+        order[met], depth[root] = root, 1
+        met += 1
+        while done < met:
+            v = order[done]
+            component[v] = components
+            done += 1
+            for at in range(factors.starts[v], factors.starts[v + 1]):
+                factor = factors.items[at]
+                if walked[factor]:
+                    continue
+                walked[factor] = 1
+                for k in range(scopes.starts[factor], scopes.starts[factor + 1]):
+                    if not depth[scopes.items[k]]:
+                        order[met], depth[scopes.items[k]] = scopes.items[k], depth[v] + 1
+                        met += 1
+        components += 1
+    return Sweep(order, depth, component)
+
+
+def colouring(scopes: Ragged, count: int) -> np.ndarray:
+    """Greedy colours, up to 63, which differ within a factor wherever there are enough."""
+    return _colour(occurrences(scopes, count), scopes.rows)
+
+
+@kernel
+def _colour(factors: Ragged, factor_count: int) -> np.ndarray:
+    colours, used = np.zeros(len(factors.starts) - 1, np.int32), np.zeros(factor_count, np.int64)
+    for v in range(len(colours)):
+        taken = colour = 0
+        for at in range(factors.starts[v], factors.starts[v + 1]):
+            taken |= used[factors.items[at]]
+        while colour < 62 and taken >> colour & 1:
+            colour += 1
+        colours[v] = colour
+        for at in range(factors.starts[v], factors.starts[v + 1]):
+            used[factors.items[at]] |= 1 << colour
+    return colours
