@@ -67,6 +67,12 @@ def test_a_closed_pipe_is_quiet_and_the_output_file_is_still_written():
     assert json.loads(Path("out.json").read_text())["value"] == 3
 
 
+def test_a_run_needs_no_standard_streams():
+    line = '"$0" -m grayfactor solve small.wcnf --output out.json >&- 2>&-'
+    subprocess.run(["sh", "-c", line, sys.executable], check=True, timeout=PATIENCE)
+    assert json.loads(Path("out.json").read_text())["value"] == 3
+
+
 @SIGNALS
 def test_a_signal_while_reading_ends_the_process_quietly(number, folder):
     os.mkfifo("slow.json")

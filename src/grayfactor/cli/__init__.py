@@ -1,5 +1,6 @@
 """The `grayfactor` command."""
 
+import io
 import os
 import signal
 import sys
@@ -11,6 +12,10 @@ def main() -> NoReturn:
     # Before the search there is nothing to save, and Python's own handler would wait for a
     # running kernel and then print a traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    # A stream that the caller closed, as with `2>&-`, is None.
+    nowhere = io.StringIO()
+    sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
 
     from grayfactor.cli.app import run
 
