@@ -3,6 +3,7 @@
 import numpy as np
 
 from grayfactor.formats import pairs
+from grayfactor.formats.export import Export
 from grayfactor.formats.tokens import Tokens, summable
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.quadratic import qubo_terms
@@ -28,3 +29,7 @@ def _read_dense(tokens: Tokens) -> Problem:
         problem.notes.append("The dense matrix is not symmetric; each entry counts once.")
     problem.add_terms(*qubo_terms(np.argwhere(matrix), weights[weights.values != 0]))
     return problem
+
+
+def write(export: Export) -> list[str]:
+    return pairs.symmetric_lines(export, "min")

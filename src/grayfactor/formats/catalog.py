@@ -1,11 +1,12 @@
 """The eleven formats, and how a name or a suffix picks one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from grayfactor.errors import InputError
 from grayfactor.formats import biqmac, cfn, dimacs, ising, maxcut, opb, orlib, qubo, uai, wcsp
+from grayfactor.formats.export import Export
 from grayfactor.formats.files import without_compression
 from grayfactor.formats.tokens import Syntax
 from grayfactor.problem.builder import Problem
@@ -18,6 +19,7 @@ class Format:
     value: str  # what a problem's value is, in the words of the format
     syntax: Syntax
     read: Callable[..., Problem]
+    write: Callable[[Export], Iterable[str]]  # the lines of the file
 
     def meaning(self, sense: Sense) -> str:
         return f"{sense}imise {self.value}"
@@ -29,21 +31,47 @@ _BOUNDED = "the total cost, strictly within the file's bound"
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("maxcut", "the weight of the cut", maxcut.SYNTAX, maxcut.read),
+        Format("maxcut", "the weight of the cut", maxcut.SYNTAX, maxcut.read, maxcut.write),
         Format(
-            "ising", "the energy of spins -1 and 1, with 'i i v' a field", ising.SYNTAX, ising.read
+            "ising",
+            "the energy of spins -1 and 1, with 'i i v' a field",
+            ising.SYNTAX,
+            ising.read,
+            ising.write,
         ),
-        Format("qubo", "a sum over bits, where a coupler counts once", qubo.SYNTAX, qubo.read),
-        Format("biqmac", _TWICE, biqmac.SYNTAX, biqmac.read),
-        Format("orlib", _TWICE, orlib.SYNTAX, orlib.read),
-        Format("cnf", "the number of falsified clauses", dimacs.SYNTAX, dimacs.read_cnf),
-        Format("wcnf", "the weight of falsified soft clauses", dimacs.SYNTAX, dimacs.read_wcnf),
-        Format("wcsp", _BOUNDED, wcsp.SYNTAX, wcsp.read),
-        Format("cfn", _BOUNDED, cfn.SYNTAX, cfn.read),
         Format(
-            "uai", "the base-10 logarithm of the product, where 0 forbids", uai.SYNTAX, uai.read
+            "qubo",
+            "a sum over bits, where a coupler counts once",
+            qubo.SYNTAX,
+            qubo.read,
+            qubo.write,
         ),
-        Format("opb", "the objective under hard constraints", opb.SYNTAX, opb.read),
+        Format("biqmac", _TWICE, biqmac.SYNTAX, biqmac.read, biqmac.write),
+        Format("orlib", _TWICE, orlib.SYNTAX, orlib.read, orlib.write),
+        Format(
+            "cnf",
+            "the number of falsified clauses",
+            dimacs.SYNTAX,
+            dimacs.read_cnf,
+            dimacs.write_cnf,
+        ),
+        Format(
+            "wcnf",
+            "the weight of falsified soft clauses",
+            dimacs.SYNTAX,
+            dimacs.read_wcnf,
+            dimacs.write_wcnf,
+        ),
+        Format("wcsp", _BOUNDED, wcsp.SYNTAX, wcsp.read, wcsp.write),
+        Format("cfn", _BOUNDED, cfn.SYNTAX, cfn.read, cfn.write),
+        Format(
+            "uai",
+            "the base-10 logarithm of the product, where 0 forbids",
+            uai.SYNTAX,
+            uai.read,
+            uai.write,
+        ),
+        Format("opb", "the objective under hard constraints", opb.SYNTAX, opb.read, opb.write),
     )
 }
 _SUFFIXES = {f".{name}": name for name in FORMATS} | {".mc": "maxcut", ".rudy": "maxcut"}

@@ -6,6 +6,7 @@ import numpy as np
 
 from grayfactor.errors import LimitError
 from grayfactor.formats import pairs
+from grayfactor.formats.export import Cost, Export, UnfitError, spaced
 from grayfactor.formats.scanning import INTEGER
 from grayfactor.formats.tokens import Syntax, Tokens
 from grayfactor.problem.builder import Problem
@@ -15,6 +16,8 @@ from grayfactor.problem.terms import Cubes
 from grayfactor.problem.variables import MOST_VARIABLES
 
 SYNTAX = Syntax(comments=b"cC", keywords=("p", "h"))
+
+_MOST_COPIES = 100
 
 
 def read_cnf(tokens: Tokens) -> Problem:
@@ -100,3 +103,41 @@ def _weights(tokens: Tokens, heads: np.ndarray, top: int | None) -> Numbers:
         cause = "here the total of the soft weights passes the limit of 2^63 - 1"
         raise tokens.error(heads[past], cause, LimitError)
     return weights
+
+
+def write_wcnf(export: Export) -> list[str]:
+    """With a header, because the newer form cannot declare a variable that no clause has."""
+    clauses = _clauses(export)
+    top = 1 + sum(weight or 0 for weight, _ in clauses)
+    if top > LARGEST_INTEGER + 1:
+        raise UnfitError("the total of its soft weights is at most 2^63 - 1")
+    lines = (f"{weight or top} {literals}" for weight, literals in clauses)
+    return [f"p wcnf {len(export.sizes)} {len(clauses)} {top}", *lines]
+
+
+def write_cnf(export: Export) -> list[str]:
+    """A small weight becomes as many copies of the clause."""
+    clauses = _clauses(export)
+    if any(weight is None for weight, _ in clauses):
+        raise UnfitError("it has no hard clauses, and the problem has hard constraints")
+    if any((weight or 0) > _MOST_COPIES for weight, _ in clauses):
+        raise UnfitError(f"it has no weights, and a clause would need over {_MOST_COPIES} copies")
+    lines = [literals for weight, literals in clauses for _ in range(weight or 0)]
+    return [f"p cnf {len(export.sizes)} {len(lines)}", *lines]
+
+
+def _clauses(export: Export) -> list[tuple[Cost, str]]:
+    """A clause against each part of a table that costs more than the table's least."""
+    export.require_sense("min")
+    export.require_bits()
+    export.require_integers()
+    export.require_no_bound()
+    constant = export.require_no_negative_constant()
+    export.rename(range(1, len(export.sizes) + 1))
+    clauses: list[tuple[Cost, str]] = [(constant, "0")] if constant else []
+    for scope, table in export.factors:
+        least = table.span[0]
+        for values, cost in table.pieces(besides=least):
+            literals = (~i if value else i + 1 for i, value in zip(scope, values, strict=False))
+            clauses.append((None if cost is None else cost - least, spaced(*literals, 0)))
+    return clauses

@@ -26,7 +26,7 @@ _FREE_CELLS, _CELLS_A_TOKEN = 2**23, 8
 
 @dataclass(frozen=True)
 class Functions:
-    """Where a file has its functions. All but `scopes`, `counts` and `sources` are token indices."""
+    """Where a file has its functions. `heads`, `defaults` and `firsts` are token indices."""
 
     heads: np.ndarray  # to blame for a fault
     scopes: Ragged

@@ -1,11 +1,13 @@
 """Pseudo-Boolean problems: an objective and constraints, each a sum of products of literals."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from grayfactor.errors import LimitError
+from grayfactor.formats.export import Cube, Export, Row, UnfitError, spaced
 from grayfactor.formats.scanning import END, MARK, WORD
 from grayfactor.formats.tokens import Syntax, Tokens, spans, summable
 from grayfactor.problem.builder import Problem
@@ -15,7 +17,6 @@ from grayfactor.problem.terms import UNBOUNDED, Cubes, LinearConstraints, Produc
 
 SYNTAX = Syntax(comments=b"*%", blanks=b"*", marks=b";:<>=~+-", keywords=("min", "max", "x1"))
 
-_NUMBERED = re.compile(r"(?:x(?:0|[1-9][0-9]{0,17}) )*+")
 _BAD_NAME = re.compile(r"(?<![^ ])(?:[\d.]|(?:nan|inf|infinity) )|[−≤≥!\s](?<! )", re.I)  # noqa: RUF001
 
 
@@ -157,8 +158,9 @@ def _add_variables(tokens: Tokens, problem: Problem, where: np.ndarray) -> np.nd
     names = tokens.texts(where[distinct])
     joined = " ".join([*names, ""])
     positions = np.empty(len(where), np.int32)
-    if _NUMBERED.fullmatch(joined):
-        numbers = np.array(joined.replace("x", "").split(), np.int64)
+    letter = "X" if joined.startswith("X") else "x"
+    if re.fullmatch(rf"(?:{letter}(?:0|[1-9][0-9]{{0,17}}) )*+", joined):
+        numbers = np.array(joined.replace(letter, "").split(), np.int64)
         base, last = int(numbers.min(initial=1)), int(numbers.max(initial=0))
         if len(numbers):
             tokens.check_variable_count(where[distinct[numbers.argmax()]], last)
@@ -167,7 +169,7 @@ def _add_variables(tokens: Tokens, problem: Problem, where: np.ndarray) -> np.nd
             tokens.check_variable_count(tokens.first, count)
         except LimitError as error:
             raise LimitError(f"{error}, as the comment above announces") from None
-        names = [f"x{number}" for number in range(base, base + count)]
+        names = [f"{letter}{number}" for number in range(base, base + count)]
         positions[distinct] = numbers - base
     else:
         if bad := _BAD_NAME.search(joined):
@@ -177,3 +179,45 @@ def _add_variables(tokens: Tokens, problem: Problem, where: np.ndarray) -> np.nd
     with tokens.blaming(tokens.first):
         problem.add_variables(names)
     return positions[firsts]
+
+
+def write(export: Export) -> list[str]:
+    """In the strict form wherever the problem allows it."""
+    export.require_bits()
+    count = len(export.sizes)
+    export.rename([f"x{i + 1}" for i in range(count)])
+    goal, rows = [], list(export.rows)
+    for scope, table in export.unconstrained:
+        for values, cost in table.pieces(besides=0):
+            cube = tuple(zip(scope, values, strict=False))
+            if cost is None:
+                rows.append(Row([(1, ((i, 1 - value),)) for i, value in cube], 1, UNBOUNDED))
+            else:
+                goal.append((cost, cube))
+    if (bound := export.binding_bound) is not None:
+        if sum(abs(cost) for cost, _ in goal) * 2 >= UNBOUNDED:
+            raise UnfitError("the bound on the total would be a constraint of more than 61 bits")
+        below = export.sense == "min"
+        rows.append(Row(goal, *((-UNBOUNDED, bound - 1) if below else (bound + 1, UNBOUNDED))))
+    if export.sense == "max" or export.decimals:
+        export.notes.append("The file has 'max:' or decimals, which strict OPB readers refuse.")
+
+    def total(
+        terms: list[tuple[int, Cube]], sign: int = 1, text: Callable[[int], str] = str
+    ) -> str:
+        words = []
+        for weight, cube in terms or [(0, ())]:
+            # The strict form has no constants, but x + ~x is 1.
+            for product in [cube] if cube or not count else [((0, 1),), ((0, 0),)]:
+                literals = (f"{'' if value else '~'}x{i + 1}" for i, value in product)
+                words.append(spaced("+" * (sign * weight >= 0) + text(sign * weight), *literals))
+        return " ".join(words)
+
+    lines = []
+    for terms, lower, upper in rows:
+        if lower > -UNBOUNDED:
+            lines.append(f"{total(terms)} {'=' if lower == upper else '>='} {lower} ;")
+        if upper < UNBOUNDED and (lower != upper or lower == -UNBOUNDED):
+            lines.append(f"{total(terms, -1)} >= {-upper} ;")
+    objective = f"{export.sense}: {total(goal, text=export.text)} ;"
+    return [f"* #variable= {count} #constraint= {len(lines)}", objective, *lines]

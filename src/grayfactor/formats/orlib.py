@@ -1,6 +1,7 @@
 """OR-Library bqp files: the number of problems, then each as `n entries` and `i j weight`."""
 
 from grayfactor.formats import pairs
+from grayfactor.formats.export import Export
 from grayfactor.formats.tokens import Tokens
 from grayfactor.problem.builder import Problem
 
@@ -27,3 +28,7 @@ def read(tokens: Tokens, instance: int | None = None) -> Problem:
     if count > 1:
         problem.notes.append(f"This is problem {instance} of the {count} in the file.")
     return problem
+
+
+def write(export: Export) -> list[str]:
+    return ["1", *pairs.symmetric_lines(export, "max")]

@@ -1,8 +1,13 @@
 """What the five formats that list `i j weight` have in common."""
 
+from collections import defaultdict
+from functools import cache
+from itertools import compress, product
+
 import numpy as np
 
 from grayfactor.errors import LimitError
+from grayfactor.formats.export import Export, Table, UnfitError, Values
 from grayfactor.formats.tokens import Syntax, Tokens, summable
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import LARGEST_INTEGER, Numbers, Sense
@@ -85,3 +90,73 @@ def symmetric_matrix(tokens: Tokens, at: int, end: int, sense: Sense) -> Problem
         )
     problem.add_terms(*qubo_terms(pairs, Numbers.allowed(weights.values * times, weights.decimals)))
     return problem
+
+
+class Quadratic:
+    """A problem over bits as `constant + sum(linear[i] x[i]) + sum(couplers[i, j] x[i] x[j])`."""
+
+    def __init__(self, export: Export, sense: Sense) -> None:
+        export.require_sense(sense)
+        export.require_bits()
+        export.require_no_bound()
+        self.export, self.count = export, len(export.sizes)
+        monomials_of = cache(_monomials)
+        sums: defaultdict[Values, int] = defaultdict(int)
+        for scope, table in export.factors:
+            for present, coefficient in monomials_of(table):
+                sums[tuple(sorted(compress(scope, present)))] += coefficient
+        self.constant = sums[()]
+        self.linear = [sums.get((i,), 0) for i in range(self.count)]
+        self.couplers = {key: sums[key] for key in sorted(sums) if len(key) > 1 and sums[key]}
+        if (degree := max(map(len, self.couplers), default=0)) > 2:
+            raise UnfitError(f"its terms join two variables at most, and one here joins {degree}")
+
+    def coupler_sums(self) -> list[int]:
+        """For each variable, the sum of the couplers that it is in."""
+        sums = [0] * self.count
+        for pair, weight in self.couplers.items():
+            for i in pair:
+                sums[i] += weight
+        return sums
+
+    def require_zero(self, constant: int) -> None:
+        if constant:
+            raise UnfitError("it has no constant term, and the problem needs one")
+
+    def lines(self, base: int, diagonal: list[int], quarters: int) -> list[str]:
+        """The entries that are not 0: a diagonal given in quarters, and so many of each coupler."""
+        entries = {(i, i): weight for i, weight in enumerate(diagonal) if weight}
+        couplers = {pair: quarters * weight for pair, weight in self.couplers.items()}
+        weights = [25 * weight for weight in (entries | couplers).values()]
+        texts = [self.export.text(weight, more_decimals=2) for weight in weights]
+        # What the reader will do: it doubles some weights, and turns huge decimals into floats.
+        places = max((len(text.partition(".")[2]) for text in texts), default=0)
+        total = sum(map(abs, weights)) * 10**places // 10 ** (self.export.decimals + 2)
+        if self.export.is_exact and places > self.export.decimals and total >= 2**61:
+            raise UnfitError("its weights would be fractions too large to stay exact")
+        for weight in self.couplers.values() if quarters == 2 else ():
+            self.export.text(weight)
+        listed = zip(entries | couplers, texts, strict=True)
+        return [f"{i + base} {j + base} {text}" for (i, j), text in listed]
+
+
+def _monomials(table: Table) -> list[tuple[Values, int]]:
+    """A table over bits as a polynomial: which variables each term has, and its coefficient."""
+    if None in table.costs:
+        raise UnfitError("it has no hard constraints, and the problem does")
+    coefficients = [cost or 0 for cost in table.cells()]
+    for axis in range(len(table.shape)):
+        for cell in range(len(coefficients)):
+            if cell >> axis & 1:
+                coefficients[cell] -= coefficients[cell ^ 1 << axis]
+    terms = zip(product((0, 1), repeat=len(table.shape)), coefficients, strict=True)
+    return [term for term in terms if term[1]]
+
+
+def symmetric_lines(export: Export, sense: Sense) -> list[str]:
+    """What `symmetric_matrix` reads."""
+    form = Quadratic(export, sense)
+    form.require_zero(form.constant)
+    export.rename(range(1, form.count + 1))
+    lines = form.lines(1, [4 * weight for weight in form.linear], quarters=2)
+    return [f"{form.count} {len(lines)}", *lines]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from grayfactor.formats import pairs
+from grayfactor.formats.export import Export
 from grayfactor.formats.tokens import Tokens
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.quadratic import qubo_terms
@@ -27,3 +28,11 @@ def read(tokens: Tokens) -> Problem:
         )
     problem.add_terms(*qubo_terms(entries, weights))
     return problem
+
+
+def write(export: Export) -> list[str]:
+    form = pairs.Quadratic(export, "min")
+    form.require_zero(form.constant)
+    export.rename(range(form.count))
+    lines = form.lines(0, [4 * weight for weight in form.linear], quarters=4)
+    return [f"p qubo 0 {form.count} {len(lines) - len(form.couplers)} {len(form.couplers)}", *lines]

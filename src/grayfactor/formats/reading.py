@@ -1,4 +1,4 @@
-"""From a path to a problem: the choice of format, the options, and the notes on what was assumed."""
+"""From a path to a problem: the choice of format, the options, and notes on what was assumed."""
 
 import operator
 import re

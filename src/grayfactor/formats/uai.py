@@ -1,11 +1,15 @@
 """UAI models and their evidence. Entries multiply, so the problem holds base-10 logarithms."""
 
+import math
+from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from grayfactor.formats import networks
+from grayfactor.formats.export import Cost, Export, UnfitError, spaced
 from grayfactor.formats.files import without_compression
 from grayfactor.formats.scanning import INTEGER
 from grayfactor.formats.tokens import Syntax, Tokens, spans
@@ -18,6 +22,8 @@ from grayfactor.problem.terms import SparseTable, Tables
 SYNTAX = Syntax(comments=b"%cC", keywords=("markov", "bayes"))
 
 _MOST_OBSERVED_VALUES = 4096  # an observation of a larger domain is a sparse table
+_LARGEST_EXPONENT = 307
+_MOST_ENTRIES = 100_000_000
 
 
 def read(tokens: Tokens) -> Problem:
@@ -117,3 +123,32 @@ def observe(problem: Problem, tokens: Tokens) -> None:
     problem.notes.append(
         f"Evidence from {tokens.path} was applied: {count:,} observed variable(s)."
     )
+
+
+def write(export: Export) -> Iterator[str]:
+    """Hard constraints, evidence among them, become zeros."""
+    export.require_sense("max")
+    export.require_no_bound()
+    export.rename(range(len(export.sizes)))
+    factors, unit = export.factors, 10**export.decimals
+    largest = max((abs(cost) for _, table in factors for cost in table.span), default=0) / unit
+    if largest > _LARGEST_EXPONENT:
+        raise UnfitError(f"it holds 10 to the power of each value, and 10^{largest:g} is no float")
+    if sum(table.size for _, table in factors) > _MOST_ENTRIES:
+        raise UnfitError(f"its full tables would have more than {_MOST_ENTRIES:,} entries")
+
+    @cache
+    def entry(cost: Cost) -> str:
+        if cost is None:
+            return "0"
+        value = cost / unit
+        short = f"{10**value:.14g}"
+        text = short if math.log10(float(short)) == value else repr(10**value)
+        if abs(math.log10(float(text)) - value) > 1e-12 * largest:
+            raise UnfitError(f"it holds 10 to the power of each value, which would blur {value:g}")
+        return text
+
+    yield from ("MARKOV", str(len(export.sizes)), spaced(*export.sizes), str(len(factors)))
+    yield from (spaced(len(scope), *scope) for scope, _ in factors)
+    for _, table in factors:
+        yield f"\n{table.size}\n{' '.join(map(entry, table.cells()))}"

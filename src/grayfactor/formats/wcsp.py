@@ -1,11 +1,14 @@
 """toulbar2's wcsp: a header, domain sizes, then functions as a default cost and listed tuples."""
 
+from collections import Counter
+from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
 
 from grayfactor.errors import InputError
 from grayfactor.formats import networks
+from grayfactor.formats.export import Cost, Export, Table, spaced
 from grayfactor.formats.scanning import INTEGER, WORD
 from grayfactor.formats.tokens import Syntax, Tokens
 from grayfactor.jit import kernel
@@ -106,3 +109,38 @@ def _sources(tokens: Tokens, heads: np.ndarray, counts: np.ndarray) -> np.ndarra
     sources = np.arange(len(heads))
     sources[users] = saved[-counts[users] - 1]
     return networks.follow(sources)
+
+
+def write(export: Export) -> Iterator[str]:
+    export.require_sense("min")
+    export.require_integers()
+    export.require_no_negative_constant()
+    export.rename(range(len(export.sizes)))
+    factors = export.factors
+    bound = export.worst_total + 1 if export.bound is None else max(export.bound, 0)
+
+    def text(cost: Cost, less: int = 0) -> str:
+        return str(bound) if cost is None or cost - less >= bound else export.text(cost - less)
+
+    # Costs cannot be negative, so if any is, each table gives its least cost to a constant.
+    lifts = any(table.span[0] < 0 for _, table in factors)
+    yield spaced(
+        "problem", len(export.sizes), max(export.sizes, default=0), len(factors) + lifts, bound
+    )
+    yield spaced(*export.sizes)
+    if lifts:
+        yield spaced(0, text(sum(table.span[0] for _, table in factors)), 0)
+    uses = Counter(table for scope, table in factors if len(scope) > 1)
+    saved: dict[Table, str] = {}
+    for scope, table in factors:
+        if table in saved:
+            yield spaced(len(scope), *scope, saved[table])
+            continue
+        default, listed = table.listing()
+        least = table.span[0] * lifts
+        # A default that no tuple has may lie below the least cost.
+        written = text(default if default in table.costs else least, least)
+        if uses[table] > 1:
+            saved[table] = spaced(written, -len(saved) - 1)
+        yield spaced(-len(scope) if table in saved else len(scope), *scope, written, len(listed))
+        yield from (spaced(*values, text(cost, least)) for values, cost in listed.items())

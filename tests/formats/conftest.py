@@ -1,0 +1,16 @@
+import pytest
+
+import grayfactor as gf
+from tests.formats.examples import lines
+
+
+@pytest.fixture
+def read_text(tmp_path):
+    """Read a file named `bad.FORMAT`, in which " / " stands for a line break."""
+
+    def read(format, text, **options):
+        path = tmp_path / f"bad.{format}"
+        path.write_text(lines(text), encoding="utf-8")
+        return gf.read(path, **options)
+
+    return read

@@ -1,0 +1,135 @@
+"""A written file is the same problem at every point, or there is no file."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+
+import grayfactor as gf
+from grayfactor.formats.catalog import FORMATS
+from tests.formats.examples import EXAMPLES
+from tests.random_problems import all_points, random_problem
+
+
+def formats_that_hold(problem, folder):
+    """Write every format that agrees to, and compare what is read back at every point."""
+    points = list(all_points(problem))
+    values = [problem.evaluate(x) for x in points]
+    able, refusals = [], []
+    for name in FORMATS:
+        path = folder / f"out.{name}"
+        path.unlink(missing_ok=True)
+        try:
+            gf.write(problem, path)
+        except gf.InputError as error:
+            refusals.append(str(error))
+            assert not path.exists()
+            continue
+        again = gf.read(path)
+        assert again.sense == problem.sense
+        assert again.variables.sizes.tolist() == problem.variables.sizes.tolist()
+        is_exact = name != "uai" and all(type(v) is int or math.isinf(v) for v in values)
+        expected = values if is_exact else pytest.approx(values, rel=1e-12, abs=1e-12)
+        assert [again.evaluate(x) for x in points] == expected, path.read_text()
+        able.append(name)
+    assert all(message.endswith(f"Formats that can: {', '.join(able)}.") for message in refusals)
+    return able
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_random_problems(seed, tmp_path):
+    problem, _ = random_problem(np.random.default_rng(seed), max_variables=4)
+    assert "cfn" in formats_that_hold(problem, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_quadratic_problems(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    matrix = rng.integers(-9, 10, (4, 4)) * (1 if seed % 2 else rng.random())
+    upper, edges = np.triu(matrix, 1), np.argwhere(matrix)
+    for problem, needed in [
+        (gf.Problem.from_qubo(matrix), {"qubo", "biqmac", "opb"}),
+        (gf.Problem.from_qubo(matrix, "max"), {"orlib", "opb", "uai"}),
+        (gf.Problem.from_ising(upper, matrix.diagonal()), {"ising", "opb"}),
+        (gf.Problem.from_maxcut(edges, matrix[matrix != 0], 4), {"maxcut", "orlib", "opb"}),
+    ]:
+        assert needed <= set(formats_that_hold(problem, tmp_path))
+
+
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "entry below floats"])
+def test_each_example_fits_its_own_format(name, tmp_path):
+    example = EXAMPLES[name]
+    able = formats_that_hold(example.read(tmp_path), tmp_path)
+    assert example.format in able or "sense" in (example.options or {})
+
+
+@pytest.mark.parametrize(
+    ("name", "formats"),
+    [
+        ("hard before soft", ["wcnf", "wcsp", "cfn", "opb"]),
+        ("saved table", ["cnf", "wcnf", "wcsp", "cfn", "opb"]),
+        ("total meets the bound", ["wcsp", "cfn", "opb"]),
+        ("negative edge", ["maxcut", "orlib", "cfn", "uai", "opb"]),
+        ("plain evidence", ["cfn", "uai"]),
+    ],
+)
+def test_which_formats_can_hold_what(name, formats, tmp_path):
+    assert formats_that_hold(EXAMPLES[name].read(tmp_path), tmp_path) == formats
+
+
+@pytest.mark.parametrize("format", ["wcnf", "wcsp", "cfn", "opb"])
+def test_a_wide_clause_is_never_a_table(format, read_text, tmp_path):
+    literals = " ".join(f"+1 x{i}" for i in range(1, 61))
+    gf.write(read_text("opb", f"{literals} >= 1 ;"), tmp_path / f"out.{format}")
+    again = gf.read(tmp_path / f"out.{format}")
+    assert (again.evaluate([0] * 60), again.evaluate([0] * 59 + [1])) == (math.inf, 0)
+
+
+def test_names_and_lone_variables_survive_in_cfn(tmp_path):
+    problem = gf.Problem()
+    problem.add_variable("a", ["only"])
+    problem.add_variable("b", [1, 2, 3])
+    problem.add_variable("c", 2)
+    problem.add_factor(["b"], lambda b: b)
+    notes = gf.write(problem, tmp_path / "out.cfn")
+    again = gf.read(tmp_path / "out.cfn")
+    assert again.variables.assignment(np.zeros(3, int)) == {"a": "only", "b": "v1", "c": 0}
+    assert [again.evaluate([0, b, 0]) for b in range(3)] == [1, 2, 3]
+    assert notes == ["Value labels are not all kept; each value keeps its place."]
+    assert "names are not all kept" in gf.write(problem, tmp_path / "out.wcsp")[0]
+
+
+def test_cfn_is_json_with_legal_names_and_shared_tables(tmp_path):
+    problem = gf.Problem()
+    problem.add_variables([("a", 1), 'say "b"', 3], 20)
+    table = np.arange(400.0).reshape(20, 20) * 1e-7
+    table[0, 0] = math.inf
+    problem.add_factors([[0, 1], [1, 2]], table)
+    gf.write(problem, tmp_path / "out.cfn")
+    text = (tmp_path / "out.cfn").read_text()
+    assert json.loads(text)["functions"]["f0"]["costs"] == "f1"
+    assert "e-" not in text
+    again = gf.read(tmp_path / "out.cfn")
+    assert again.evaluate([1, 2, 3]) == pytest.approx(problem.evaluate([1, 2, 3]), rel=1e-14)
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".XZ", ".bz2"])
+def test_the_suffix_compresses(suffix, tmp_path):
+    path = tmp_path / f"out.txt{suffix}"
+    gf.write(gf.Problem.from_maxcut([[0, 1]], 5), path, "maxcut")
+    assert path.read_bytes() != b"2 1\n1 2 5\n"
+    assert gf.read(path, "maxcut").evaluate([0, 1]) == 5
+
+
+def test_what_no_format_can_hold(tmp_path):
+    boxed, wide, summed = gf.Problem(), gf.Problem(), gf.Problem()
+    boxed.add_black_box(sum)
+    wide.add_factor(wide.add_variables(40), lambda *bits: sum(bits))
+    summed.add_linear_constraint(dict.fromkeys(summed.add_variables(40, 3), 1), upper=9)
+    for problem, cause in [(boxed, "black box"), (wide, "40 variables"), (summed, "No other")]:
+        with pytest.raises(gf.InputError, match=cause):
+            gf.write(problem, tmp_path / "out.cfn")
+    with pytest.raises(gf.InputError, match="suffix does not say"):
+        gf.write(gf.Problem(), tmp_path / "out.txt")
+    assert not list(tmp_path.iterdir())
