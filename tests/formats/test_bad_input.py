@@ -41,6 +41,8 @@ BAD = [
     ("cnf", "p cnf 2 2 / 1 0 / 2", 3, "the 0 that closes"),
     ("wcnf", "1 1 0 / -2 1 0", 2, "weight of 0 or more, not '-2'"),
     ("wcnf", "1 1 0 / 0.5 1 0", 2, "not '0.5'"),
+    ("wcnf", "File not found", 1, "a literal"),
+    ("opb", "", 1, "an objective or a constraint"),
     ("wcnf", "h 1 / h 2 0", 2, "a literal"),
     ("wcsp", "t 2 2 0 9 / 2", 2, "ends after 1 of 2 domain sizes"),
     ("wcsp", "t 1 2 0 9 / 0", 2, "a domain size"),

@@ -21,7 +21,7 @@ SAVED = {
     "lower case": str.lower,
     "comment": lambda text: "# 12 runs; made on 1 May {café}\n" + text,
     "comments at line ends": lambda text: text.replace("\n", " // note\n"),
-    "title": lambda text: "Results of 2 May\n\n" + text,
+    "title": lambda text: "Results of 2 May\n\n" + text if text.strip() else text,
     "no last newline": str.rstrip,
 }
 

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from grayfactor.formats import networks
 from grayfactor.formats.export import Cost, Export, Table, decimal_text
-from grayfactor.formats.scanning import MARK, WORD
+from grayfactor.formats.scanning import LONG_DECIMAL, MARK, WORD
 from grayfactor.formats.tokens import Syntax, Tokens, spans
 from grayfactor.problem.builder import Problem
-from grayfactor.problem.numbers import Numbers, sign_of
+from grayfactor.problem.numbers import MOST_DECIMALS, Numbers, sign_of
 from grayfactor.problem.ragged import Ragged, starts_of
 
 SYNTAX = Syntax(blanks=b'",:', marks=b"{}[]")
@@ -33,7 +34,8 @@ def read(tokens: Tokens) -> Problem:
 
     def read_costs(where: np.ndarray) -> Numbers:
         costs = _read_costs(tokens, where, problem)
-        if tokens.places[where].max(initial=0) > decimals or not costs.is_exact:
+        too_long = not costs.is_exact and (tokens.kinds[where] == LONG_DECIMAL).any()
+        if (MOST_DECIMALS if too_long else tokens.places[where].max(initial=0)) > decimals:
             problem.notes.append(
                 f"Some costs have more digits than the {decimals} decimal(s) of 'mustbe' allow; "
                 "they were kept, where toulbar2 would cut them off."
@@ -41,7 +43,9 @@ def read(tokens: Tokens) -> Problem:
         return costs
 
     found = _find_functions(brackets, functions, names)
-    networks.add_functions(tokens, problem, found, read_costs, names.values, may_repeat=False)
+    del brackets  # before the costs take their memory
+    dialect = networks.Dialect(read_costs, names.values, may_repeat=False)
+    networks.add_functions(tokens, problem, found, dialect)
     return problem
 
 
@@ -188,6 +192,14 @@ class _Names:
         positions[~by_name] = tokens.integers(where[~by_name], "a variable", 0, len(self.sizes) - 1)
         return positions
 
+    @cached_property
+    def _declared_values(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct labels, sorted keys of variable and label, and each key's value index."""
+        distinct, which = np.unique(self.tokens.firsts(self._labels), return_inverse=True)
+        keys = self._label_owners << 32 | which
+        order = np.argsort(keys)
+        return self._labels[distinct], np.append(keys[order], 2**62), self._label_indices[order]
+
     def values(self, where: np.ndarray, variables: np.ndarray) -> np.ndarray:
         """The value indices that these names and indices stand for."""
         tokens = self.tokens
@@ -196,16 +208,13 @@ class _Names:
         most = self.sizes[variables[~by_name]] - 1
         indices[~by_name] = tokens.integers(where[~by_name], "a value", 0, most)
         if by_name.any():
-            texts = tokens.firsts(np.concatenate([self._labels, where[by_name]]))
-            keys = np.concatenate([self._label_owners, variables[by_name]]) << 32 | texts
-            declared, used = np.split(keys, [len(self._labels)])
-            order = np.argsort(declared)
-            declared = np.append(declared[order], -1)
-            found = np.searchsorted(declared[:-1], used)
-            tokens.expect(
-                declared[found] == used, where[by_name], "a value of the scope's variable"
-            )
-            indices[by_name] = self._label_indices[order[found]]
+            spellings, declared, places = self._declared_values
+            used = variables[by_name].astype(np.int64) << 32
+            used |= tokens.look_up(where[by_name], spellings)
+            found = np.searchsorted(declared, used)
+            known = (used >= 0) & (declared[found] == used)
+            tokens.expect(known, where[by_name], "a value of the scope's variable")
+            indices[by_name] = places[found]
         return indices
 
 

@@ -1,9 +1,11 @@
 """What wcsp, cfn and uai have in common: domains of any size, and functions given as tables."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,7 @@ _NARROW_ARITY, _NARROW_CELLS = 3, 2**20
 _CELLS_A_TUPLE = 16
 # ... smallest first, while all such tables stay in proportion to the file.
 _FREE_CELLS, _CELLS_A_TOKEN = 2**23, 8
+_TUPLES_A_BLOCK = 2**15
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,25 @@ class Functions:
     defaults: np.ndarray  # -1 where the table is given in full
     firsts: np.ndarray  # of the table
     counts: np.ndarray  # of the costs in a full table, or of the listed tuples
+
+    def take(self, rows: np.ndarray) -> "Functions":
+        """These functions, each with a table of its own."""
+        return Functions(
+            self.heads[rows],
+            self.scopes.take(rows),
+            np.arange(len(rows)),
+            self.defaults[rows],
+            self.firsts[rows],
+            self.counts[rows],
+        )
+
+
+class Dialect(NamedTuple):
+    """How a format spells the contents of a table."""
+
+    read_costs: Callable[[np.ndarray], Numbers]
+    read_values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from tokens and their variables
+    may_repeat: bool  # a tuple; its last cost then counts
 
 
 def domain_sizes(tokens: Tokens, where: Where, intervals: bool) -> np.ndarray:
@@ -102,74 +124,88 @@ def global_function(tokens: Tokens, name: int) -> InputError:
     )
 
 
-def add_functions(
-    tokens: Tokens,
-    problem: Problem,
-    functions: Functions,
-    read_costs: Callable[[np.ndarray], Numbers],
-    read_values: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    may_repeat: bool,
-) -> None:
-    """Check the functions and add them. `read_values` gets tokens and their variables.
-
-    If a tuple `may_repeat`, its last cost counts.
-    """
+def add_functions(tokens: Tokens, problem: Problem, functions: Functions, dialect: Dialect) -> None:
+    """Check the functions and add them, as dense tables where that is affordable."""
     sizes = problem.variables.sizes
     _check_shared(tokens, functions, sizes)
     is_own = functions.sources == np.arange(len(functions.sources))
-    own = np.flatnonzero(is_own)
     table_of = (np.cumsum(is_own) - 1)[functions.sources]
-    scopes = functions.scopes.take(own)
-    arities, cells = scopes.lengths, cell_counts(scopes, sizes)
-    firsts, counts, defaults = functions.firsts[own], functions.counts[own], functions.defaults[own]
-    lists = defaults >= 0
-    check_full(tokens, functions.heads[own[~lists]], counts[~lists], cells[~lists])
-
-    # A row of costs for each table: all of its cells, or those of its tuples and then the default.
-    rows = starts_of(counts + lists)
-    skipped = arities * lists
-    where = spans(firsts + skipped, counts + lists, skipped + 1 if lists.any() else None)
-    where[rows[1:][lists] - 1] = defaults[lists]
-    costs = _under_bound(problem, read_costs(where), rows, table_of)
+    own = functions.take(np.flatnonzero(is_own))
+    cells, lists = cell_counts(own.scopes, sizes), own.defaults >= 0
+    check_full(tokens, own.heads[~lists], own.counts[~lists], cells[~lists])
+    rows = starts_of(own.counts + lists)
+    costs = _under_bound(problem, dialect.read_costs(_cost_tokens(own, rows)), rows, table_of)
     if not lists.any():
         problem.add_terms(Tables(functions.scopes, table_of, rows, costs))
         return
 
-    listed = counts * lists
-    owners = np.repeat(np.arange(len(own)), listed)
-    cost_of = spans(rows[:-1], listed)
-    heads = where[cost_of] - arities[owners]
-    entries = spans(scopes.starts[owners], arities[owners])
-    values = read_values(spans(heads, arities[owners]), scopes.items[entries])
-    tuple_starts = starts_of(arities[owners])
-
-    def refuse_repeats(repeated: np.ndarray, at: np.ndarray) -> None:
-        if not may_repeat:
-            tokens.refuse(repeated, at, lambda _: "the function lists this tuple twice")
-
-    dense = ~lists | _worth_filling(arities, cells * lists, listed, tokens.end)
+    dense = ~lists | _worth_filling(own.scopes.lengths, cells * lists, own.counts, tokens.end)
     lengths = np.where(dense, cells, 0).astype(np.int64)
     starts = starts_of(lengths)
+    # For each cell, the place of its cost: in order in a full table, and else the default so far.
     picks = spans(np.where(lists, rows[1:] - 1, rows[:-1]), lengths, (~lists).astype(np.int64))
-    in_dense = dense[owners]
-    cell = starts[owners] + row_sums(tuple_starts, values * strides_of(scopes, sizes)[entries])
-    picks[cell[in_dense]] = cost_of[in_dense]
-    refuse_repeats(picks[cell[in_dense]] != cost_of[in_dense], heads[in_dense])
+    for block in _blocks(np.flatnonzero(dense & lists), own.counts):
+        part = own.take(block)
+        heads, values, entries = _read_tuples(part, dialect)
+        steps = values.items * strides_of(part.scopes, sizes)[entries]
+        cell = np.repeat(starts[block], part.counts) + row_sums(values.starts, steps)
+        picks[cell] = cost = spans(rows[block], part.counts)
+        _check_repeats(tokens, picks[cell] != cost, heads, dialect)
     kept = np.flatnonzero(dense[table_of])
     tables = (np.cumsum(dense) - 1)[table_of[kept]]
     filled = starts_of(lengths[dense])
     problem.add_terms(Tables(functions.scopes.take(kept), tables, filled, costs[picks]))
 
-    first_tuples, sparse = starts_of(listed), {}
-    for table in np.flatnonzero(~dense).tolist():
-        first, end = first_tuples[table : table + 2]
-        tuples = values[tuple_starts[first] : tuple_starts[end]].astype(np.int32)
-        tuples = tuples.reshape(-1, arities[table])
-        last = _last_of_each(tuples)
-        refuse_repeats(~last, heads[first:end])
-        sparse[table] = tuples[last], costs[rows[table] + np.flatnonzero(np.append(last, True))]
+    wide = np.flatnonzero(~dense)
+    listings = _listings(tokens, own.take(wide), dialect)
+    sparse = {
+        table: (tuples, costs[rows[table] + places])
+        for table, (tuples, places) in zip(wide.tolist(), listings, strict=True)
+    }
     for function in np.flatnonzero(~dense[table_of]).tolist():
         problem.add_terms(SparseTable(functions.scopes.row(function), *sparse[table_of[function]]))
+
+
+def _cost_tokens(own: Functions, rows: np.ndarray) -> np.ndarray:
+    """A row for each table: all of its cells, or the costs of its tuples and then the default."""
+    lists = own.defaults >= 0
+    skipped = own.scopes.lengths * lists
+    where = spans(own.firsts + skipped, np.diff(rows), skipped + 1 if lists.any() else None)
+    where[rows[1:][lists] - 1] = own.defaults[lists]
+    return where
+
+
+def _blocks(tables: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """Groups of tables whose tuples fit in the processor's cache together."""
+    block = np.cumsum(counts[tables]) // _TUPLES_A_BLOCK
+    return np.split(tables, 1 + np.flatnonzero(np.diff(block)))
+
+
+def _read_tuples(part: Functions, dialect: Dialect) -> tuple[np.ndarray, Ragged, np.ndarray]:
+    """Each tuple's first token, its values, and for each value its place among the scopes."""
+    heads = spans(part.firsts, part.counts, part.scopes.lengths + 1)
+    arities = np.repeat(part.scopes.lengths, part.counts)
+    entries = spans(np.repeat(part.scopes.starts[:-1], part.counts), arities)
+    values = dialect.read_values(spans(heads, arities), part.scopes.items[entries])
+    return heads, Ragged(starts_of(arities), values.astype(np.int32)), entries
+
+
+def _listings(
+    tokens: Tokens, wide: Functions, dialect: Dialect
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each table's distinct tuples, and the places in its row of their costs and the default."""
+    heads, values, _ = _read_tuples(wide, dialect)
+    extents = pairwise(starts_of(wide.counts).tolist())
+    for (first, end), arity in zip(extents, wide.scopes.lengths.tolist(), strict=True):
+        tuples = values.items[values.starts[first] : values.starts[end]].reshape(end - first, arity)
+        last = _last_of_each(tuples)
+        _check_repeats(tokens, ~last, heads[first:end], dialect)
+        yield tuples[last], np.flatnonzero(np.append(last, True))
+
+
+def _check_repeats(tokens: Tokens, again: np.ndarray, heads: np.ndarray, dialect: Dialect) -> None:
+    if not dialect.may_repeat:
+        tokens.refuse(again, heads, lambda _: "the function lists this tuple twice")
 
 
 def _last_of_each(tuples: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 
 from grayfactor.errors import LimitError
 from grayfactor.formats.export import Cube, Export, Row, UnfitError, spaced
-from grayfactor.formats.scanning import END, MARK, WORD
-from grayfactor.formats.tokens import Syntax, Tokens, spans, summable
+from grayfactor.formats.scanning import MARK, WORD
+from grayfactor.formats.tokens import Syntax, Tokens, summable
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import Numbers, Sense
 from grayfactor.problem.ragged import Ragged, row_sums
@@ -31,6 +31,8 @@ class _Sums:
 
 
 def read(tokens: Tokens) -> Problem:
+    if not tokens.end and _announced(tokens, b"variable") is None:
+        raise tokens.unexpected(tokens.end, "an objective or a constraint")
     body = slice(tokens.first, tokens.end)
     ends = tokens.first + np.flatnonzero(tokens.spell(body, ";"))
     firsts = np.append(tokens.first, ends + 1)
@@ -85,26 +87,26 @@ def _relations(tokens: Tokens, sides: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _sums(tokens: Tokens, firsts: np.ndarray, ends: np.ndarray) -> _Sums:
     """Parse terms `sign? number? (~? name)*` between these tokens."""
-    where = spans(firsts, ends - firsts)
-    starts = np.append(0, np.cumsum(ends - firsts))
-    kinds = tokens.kinds[where]
-    is_number, is_name = kinds < WORD, kinds == WORD
-    is_sign, is_not = tokens.spell(where, "+", "-"), tokens.spell(where, "~")
-    tokens.expect((kinds != MARK) | is_sign | is_not, where, "a term (is a ';' missing?)")
-    following = tokens.kinds[where + 1]
-    opens_term = (following < END) & (following != MARK) | tokens.spell(where + 1, "~")
-    tokens.expect(~is_sign | opens_term, where + 1, "a coefficient or a variable")
-    tokens.expect(~is_not | (following == WORD), where + 1, "a variable")
-    tokens.expect(~is_number | (following >= WORD), where + 1, "a variable")
+    edges = np.column_stack([firsts, ends]).ravel()
+    stop = int(edges.max(initial=0)) + 1
+    # Masks over all tokens up to `stop` take an eighth of the memory of lists of indices.
+    inside = np.repeat(np.arange(len(edges) + 1) % 2 == 1, np.diff(edges, prepend=0, append=stop))
+    span, kinds = slice(0, stop), tokens.kinds[:stop]
+    is_number, is_name = inside & (kinds < WORD), inside & (kinds == WORD)
+    is_sign, is_not = inside & tokens.spell(span, "+", "-"), inside & tokens.spell(span, "~")
+    fitting = ~inside | (kinds != MARK) | is_sign | is_not
+    tokens.expect(fitting, span, "a term (is a ';' missing?)")
+    stray = np.roll(is_sign, 1) & ~(is_number | is_name | is_not)
+    stray |= (np.roll(is_not, 1) & ~is_name) | (np.roll(is_number, 1) & is_number)
+    tokens.expect(~stray, span, "a variable")
 
     is_head = is_sign | (is_number & ~np.roll(is_sign, 1))
-    is_head[starts[:-1][ends > firsts]] = True
-    heads = np.flatnonzero(is_head)
+    is_head[firsts[ends > firsts]] = True
+    heads, names = np.flatnonzero(is_head), np.flatnonzero(is_name)
     numbers = heads + is_sign[heads]
-    names = np.flatnonzero(is_name)
-    products = Ragged(np.searchsorted(names, np.append(heads, len(where))), where[names])
-    coefficients = np.where(is_number[numbers], where[numbers], -1)
-    return _Sums(np.searchsorted(heads, starts), products, where[heads], coefficients)
+    numbers[~is_number[numbers]] = -1
+    products = Ragged(np.searchsorted(names, np.append(heads, stop)), names)
+    return _Sums(np.searchsorted(heads, np.append(firsts, stop)), products, heads, numbers)
 
 
 def _signed(tokens: Tokens, signs: np.ndarray, where: np.ndarray) -> Numbers:
@@ -130,7 +132,8 @@ def _whole_rows(tokens: Tokens, rows: _Sums, sides: np.ndarray) -> list[np.ndarr
         raise tokens.error(given[np.abs(numbers.values[where >= 0]).argmax()], cause, LimitError)
     coefficients, limits = np.split(numbers.values, [len(rows.heads)])
     # Summed in two halves, which cannot overflow.
-    high, low = (row_sums(rows.starts, half) for half in np.divmod(np.abs(coefficients), 2**32))
+    sizes = np.abs(coefficients)
+    high, low = row_sums(rows.starts, sizes >> 32), row_sums(rows.starts, sizes & 0xFFFFFFFF)
     tokens.refuse(high + (low >> 32) >= UNBOUNDED >> 32, sides, lambda _: cause, LimitError)
     return [coefficients, limits.clip(-UNBOUNDED, UNBOUNDED)]
 

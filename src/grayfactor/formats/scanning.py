@@ -141,24 +141,34 @@ def gather(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, text: np.n
 
 @kernel
 def find_firsts(
-    data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, slots: np.ndarray, firsts: np.ndarray
+    data: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    keys: np.ndarray,
+    slots: np.ndarray,
+    firsts: np.ndarray,
 ) -> None:
     """For each token, the first with the same text. `slots` is a hash table, filled with -1."""
     mask = len(slots) - 1
+    # A short text is its own key, and a pass of its own lets the later cache misses overlap.
     for token in range(len(starts)):
-        start, length = starts[token], lengths[token]
-        code = 0
-        for offset in range(length):
-            code = ((code + data[start + offset]) * 0x5BD1E995) & 0xFFFFFFFF
+        code = packed = 0
+        for offset in range(lengths[token]):
+            byte = data[starts[token] + offset]
+            code = ((code + byte) * 0x5BD1E995) & 0xFFFFFFFF
             code ^= code >> 15
-        slot = code & mask
+            packed = (packed & 0xFFFFFFFFFFFF) * 256 + byte
+        keys[token] = packed if lengths[token] < 8 else -(code * 65536 + lengths[token])
+        firsts[token] = code & mask
+    for token in range(len(starts)):
+        slot = firsts[token] + 0
         while slots[slot] >= 0:
             other = slots[slot]
-            same = 0
-            if lengths[other] == length:
-                while same < length and data[starts[other] + same] == data[start + same]:
-                    same += 1
-            if same == length:
+            same = keys[other] == keys[token]
+            if same and keys[token] < 0:
+                for offset in range(lengths[token]):
+                    same &= data[starts[other] + offset] == data[starts[token] + offset]
+            if same:
                 break
             slot = (slot + 1) & mask
         if slots[slot] < 0:

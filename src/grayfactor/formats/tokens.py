@@ -76,6 +76,8 @@ class Tokens:
         self.first = 0
         while self._is_title(self.first, syntax):
             self.first = self.next_line(self.first)
+        if self.first == self.end:  # nothing but prose must not pass for an empty problem
+            self.first = 0
 
     def _is_title(self, at: int, syntax: Syntax) -> bool:
         if at > _LONGEST_TITLE or self.kinds[at] != WORD or self.spell(at, *syntax.keywords):
@@ -170,9 +172,10 @@ class Tokens:
 
     def firsts(self, where: np.ndarray) -> np.ndarray:
         """For each of these tokens, the place among them of the first with the same text."""
-        slots = np.full(2 << len(where).bit_length(), -1, np.int32)
-        firsts = np.empty(len(where), np.int32)
-        scanning.find_firsts(self.bytes, self.starts[where], self.lengths[where], slots, firsts)
+        slots = np.full(1 << (len(where) * 3 // 2).bit_length(), -1, np.int32)
+        keys, firsts = np.empty(len(where), np.int64), np.empty(len(where), np.int32)
+        extents = self.bytes, self.starts[where], self.lengths[where]
+        scanning.find_firsts(*extents, keys, slots, firsts)
         return firsts
 
     def look_up(self, where: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -43,14 +43,13 @@ def read(tokens: Tokens) -> Problem:
     if (tokens.values[defaults] != tokens.values[defaults[sources]]).any():
         problem.notes.append("Where a table is reused, the default cost saved with it applies.")
     sizes = problem.variables.sizes
-    networks.add_functions(
-        tokens,
-        problem,
-        networks.Functions(heads, scopes, sources, defaults, defaults + 2, counts),
+    dialect = networks.Dialect(
         lambda where: tokens.capped(where, "a whole cost of 0 or more", bound),
         lambda where, variables: tokens.integers(where, "a value", 0, sizes[variables] - 1),
         may_repeat=True,
     )
+    functions = networks.Functions(heads, scopes, sources, defaults, defaults + 2, counts)
+    networks.add_functions(tokens, problem, functions, dialect)
     return problem
 
 
