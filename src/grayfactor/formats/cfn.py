@@ -22,6 +22,7 @@ _BOUND = re.compile(r"([<>])([+-]?(?=\.?\d)\d{0,400}(?:\.(\d{0,400}))?(?:[eE][+-
 _INFINITIES = ("inf", "+inf", "infinity")
 _NOT_IN_A_NAME = re.compile(r'[\s\x00-\x20/#{}\[\]:,"\\\ud800-\udfff]')
 _LONGEST_NAME = 1000
+_MOST_PORTABLE_DECIMALS = 12
 _SMALL_TABLE = 256  # cells; up to here a table is written in full for each of its functions
 _NAMING = "a name may not start with a digit, or hold a blank, a bracket, a colon or a comma"
 
@@ -295,6 +296,10 @@ def write(export: Export) -> Iterator[str]:
         reach = sum(max(map(abs, table.span)) for _, table in factors)
         rounding = 0 if export.is_exact and not export.decimals else reach >> 40
         bound = export.worst_total + sign * (10**export.decimals + rounding)
+    if export.decimals > _MOST_PORTABLE_DECIMALS:
+        export.notes.append(
+            f"The costs need {export.decimals} decimals; toulbar2 may refuse so fine a precision."
+        )
     mustbe = ("<" if sign > 0 else ">") + decimal_text(bound, export.decimals)
     yield f'{{"problem": {{"name": "problem", "mustbe": "{mustbe}"}},'
 
