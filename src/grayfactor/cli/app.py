@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from grayfactor.cli.generate import generate
 from grayfactor.cli.source import Source
 from grayfactor.cli.terminal import announcing_compilation, complain, emit
 from grayfactor.errors import InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(generate, name="generate", subcommand_metavar="KIND OUT ...")
 
 FORMATS = "maxcut, ising, qubo, biqmac, orlib, cnf, wcnf, wcsp, cfn, uai or opb"
 

@@ -1,0 +1,8 @@
+"""Generators of test problems. Each is a function of its arguments alone, the seed among them."""
+
+from grayfactor.landscapes.blocks import hiff, trap
+from grayfactor.landscapes.clauses import max_sat
+from grayfactor.landscapes.quadratic import dense_qubo, spin_glass
+from grayfactor.landscapes.subfunctions import mk, nk, paper_example
+
+__all__ = ["dense_qubo", "hiff", "max_sat", "mk", "nk", "paper_example", "spin_glass", "trap"]

@@ -1,0 +1,89 @@
+"""Random weights on pairs: spin glasses on lattices, and dense QUBO."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+
+from grayfactor.errors import InputError
+from grayfactor.landscapes.parts import (
+    DECIMALS,
+    MOST_LEVELS,
+    numbering,
+    stream,
+    variable_count,
+    whole,
+    with_room_for,
+)
+from grayfactor.problem.builder import Problem
+from grayfactor.problem.numbers import Numbers
+from grayfactor.problem.quadratic import ising_terms, qubo_terms
+from grayfactor.problem.variables import MOST_VARIABLES
+
+
+def spin_glass(
+    shape: Sequence[int],
+    *,
+    torus: bool = False,
+    gaussian: bool = False,
+    shuffle: bool = False,
+    seed: int = 0,
+) -> Problem:
+    """Minimise the sum of `J * s * t` over the neighbouring spins of a 2D or 3D lattice.
+
+    Each `J` is -1 or 1, or standard normal. Spins are numbered row by row, and `shuffle` gives the
+    same glass under other numbers. `torus` closes each side that is longer than 2.
+    """
+    if not isinstance(shape, Sequence | np.ndarray) or len(shape) not in (2, 3):
+        raise InputError(f"a lattice has two or three sides, not {shape!r}")
+    sides = [whole("a side", side, 1, MOST_VARIABLES) for side in shape]
+    n, rng = variable_count(math.prod(sides)), stream(seed)
+    problem = with_room_for("min", n, 2 * len(sides) * n, 4 * len(sides) * n, labels=(-1, 1))
+    bonds = _bonds(np.arange(n).reshape(sides), torus)
+    if gaussian:
+        units = np.rint(rng.standard_normal(len(bonds)) * 10**DECIMALS).astype(np.int64)
+        couplings = Numbers.allowed(units, DECIMALS)
+    else:
+        couplings = Numbers.allowed(2 * rng.integers(2, size=len(bonds)) - 1)
+    if shuffle:
+        # The order of the factors would give the rows away, too.
+        order = rng.permutation(len(bonds))
+        bonds, couplings = numbering(n, shuffle, rng)[bonds[order]], couplings[order]
+    problem.add_terms(*ising_terms(bonds, couplings))
+    return problem
+
+
+def dense_qubo(n: int, *, density: float = 1.0, largest: int = 100, seed: int = 0) -> Problem:
+    """Minimise the sum of `Q[i, j] * x[i] * x[j]` over `i <= j`.
+
+    Each entry is, with probability `density`, a uniform whole number within ±`largest`, and else 0.
+    """
+    n, rng = variable_count(n), stream(seed)
+    largest = whole("the largest weight", largest, 1, MOST_LEVELS)
+    if not isinstance(density, Real) or not 0 < density <= 1:
+        raise InputError(f"the density must be above 0 and at most 1, not {density!r}")
+    entries = n * (n + 1) // 2
+    count = int(rng.binomial(entries, density))
+    problem = with_room_for("min", n, 2 * count, 4 * count)
+    chosen = (
+        np.arange(entries)
+        if count == entries
+        else np.sort(rng.choice(entries, count, replace=False, shuffle=False))
+    )
+    row_starts = np.cumsum(np.arange(n, 0, -1)) - np.arange(n, 0, -1)
+    rows = np.searchsorted(row_starts, chosen, side="right") - 1
+    pairs = np.column_stack([rows, rows + chosen - row_starts[rows]]).astype(np.int32)
+    weights = rng.integers(-largest, largest, size=count, endpoint=True)
+    problem.add_terms(*qubo_terms(pairs[weights != 0], Numbers.allowed(weights[weights != 0])))
+    return problem
+
+
+def _bonds(sites: np.ndarray, torus: bool) -> np.ndarray:
+    along_axes = []
+    for axis, side in enumerate(sites.shape):
+        pairs = np.stack([sites, np.roll(sites, -1, axis)], axis=-1)
+        # Closing a shorter side would repeat a bond, or tie a spin to itself.
+        kept = side if torus and side > 2 else side - 1
+        along_axes.append(pairs.take(np.arange(kept), axis).reshape(-1, 2))
+    return np.concatenate(along_axes)

@@ -1,0 +1,201 @@
+"""Each generator against its definition, written out slowly."""
+
+from collections import Counter
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+
+from grayfactor import InputError, LimitError, landscapes
+
+
+def points(n):
+    return list(product((0, 1), repeat=n))
+
+
+def values(problem):
+    return [problem.evaluate(x) for x in points(len(problem.variables))]
+
+
+def scopes(problem):
+    rows = problem.objective.tables.scopes
+    return [tuple(rows.row(i).tolist()) for i in range(rows.rows)]
+
+
+def test_adjacent_nk_is_a_ring():
+    ring = [(0, 1, 2), (1, 2, 3), (2, 3, 0), (3, 0, 1)]
+    assert scopes(landscapes.nk(4, 2, adjacent=True)) == ring
+
+
+@pytest.mark.parametrize("k", [0, 2, 5])
+def test_random_nk_sums_a_table_for_each_bit(k):
+    problem = landscapes.nk(6, k, q=4, seed=3)
+    assert [(s[0], len(set(s))) for s in scopes(problem)] == [(i, k + 1) for i in range(6)]
+    tables = problem.objective.tables.cells.values.reshape(6, *[2] * (k + 1))
+    factors = list(zip(scopes(problem), tables, strict=True))
+    assert problem.sense == "max"
+    assert values(problem) == [
+        sum(table[tuple(x[i] for i in scope)] for scope, table in factors) for x in points(6)
+    ]
+
+
+def test_values_fill_their_range():
+    assert set(landscapes.nk(100, 2, q=4).objective.tables.cells.values) == {0, 1, 2, 3}
+    real = landscapes.nk(1000, 2).objective.tables.cells.floats
+    assert 0 <= real.min() < 0.01 < 0.99 < real.max() < 1
+
+
+def test_mk_draws_every_ordered_scope_equally_often():
+    counts = Counter(scopes(landscapes.mk(4, 24_000, 3)))
+    assert all(len(set(scope)) == 3 for scope in counts)
+    assert len(counts) == 24
+    assert 850 < min(counts.values()) <= max(counts.values()) < 1150
+
+
+def test_trap():
+    def block(bits):
+        return 4 if all(bits) else 3 - sum(bits)
+
+    assert values(landscapes.trap(8, 4)) == [block(x[:4]) + block(x[4:]) for x in points(8)]
+
+
+@pytest.mark.parametrize("n", [1, 2, 8])
+def test_hiff(n):
+    def hiff(bits):
+        half = len(bits) // 2
+        return len(bits) * (len(set(bits)) == 1) + (half and hiff(bits[:half]) + hiff(bits[half:]))
+
+    assert values(landscapes.hiff(n)) == [hiff(x) for x in points(n)]
+
+
+def test_wide_hiff_needs_no_table():
+    assert landscapes.hiff(4096).evaluate(np.ones(4096)) == 4096 * 13
+
+
+@pytest.mark.parametrize("torus", [False, True])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (2, 3), (3, 4), (3, 2, 4)])
+def test_a_glass_couples_each_pair_of_neighbours_once(shape, torus):
+    def distance(a, b):
+        gaps = np.abs(np.subtract(a, b))
+        return (np.minimum(gaps, shape - gaps) if torus else gaps).sum()
+
+    sites = enumerate(np.ndindex(shape))
+    bonds = [(i, j) for (i, a), (j, b) in combinations(sites, 2) if distance(a, b) == 1]
+    problem = landscapes.spin_glass(shape, torus=torus)
+    assert sorted(tuple(sorted(scope)) for scope in scopes(problem)) == bonds
+
+
+def test_glass_energy():
+    problem = landscapes.spin_glass((2, 4), seed=1)
+    couplings = problem.objective.tables.cells.values[::4]
+    first, second = np.transpose(scopes(problem))
+    spins = 2 * np.array(points(8)) - 1
+    assert (problem.sense, set(couplings)) == ("min", {-1, 1})
+    assert values(problem) == list((spins[:, first] * spins[:, second]) @ couplings)
+
+
+def test_gaussian_couplings_are_standard_normal():
+    couplings = landscapes.spin_glass((70, 70), gaussian=True).objective.tables.cells.floats[::4]
+    assert (couplings.mean(), couplings.std()) == pytest.approx((0, 1), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("trap", (8, 4)), ("hiff", (8,)), ("spin_glass", ((2, 4),))]
+)
+def test_shuffling_only_renumbers(name, sizes):
+    plain, shuffled = (values(getattr(landscapes, name)(*sizes, shuffle=s)) for s in (False, True))
+    assert plain != shuffled
+    assert sorted(plain) == sorted(shuffled)
+
+
+def test_dense_qubo_is_an_upper_triangle():
+    problem = landscapes.dense_qubo(6, largest=10**6)
+    assert sorted(scopes(problem)) == sorted(
+        [*combinations(range(6), 2), *combinations(range(6), 1)]
+    )
+    matrix, tables = np.zeros((6, 6), int), problem.objective.tables
+    for scope, end in zip(scopes(problem), tables.starts[1:], strict=True):
+        matrix[scope[0], scope[-1]] = tables.cells.values[end - 1]
+    assert values(problem) == [x @ matrix @ x for x in np.array(points(6))]
+
+
+def test_qubo_density_and_range():
+    problem = landscapes.dense_qubo(200, density=0.25, largest=50)
+    weights = problem.objective.tables.cells.values
+    assert len(set(scopes(problem))) == len(scopes(problem)) == pytest.approx(4975, rel=0.05)
+    assert (weights.min(), weights.max()) == (-50, 50)
+
+
+@pytest.mark.parametrize("largest", [1, 3])
+def test_max_sat_counts_the_falsified_weight(largest):
+    problem = landscapes.max_sat(6, 40, 3, largest=largest)
+    cubes = problem.objective.cubes
+    variables, falsifying = cubes.products.scopes.items.reshape(40, 3), cubes.products.values
+    assert all(len(set(clause)) == 3 for clause in variables)
+    assert (set(cubes.weights.values), set(falsifying)) == (set(range(1, largest + 1)), {0, 1})
+    assert values(problem) == [
+        (x[variables] == falsifying.reshape(40, 3)).all(axis=1) @ cubes.weights.values
+        for x in np.array(points(6))
+    ]
+
+
+def test_paper_example_has_the_codomain_vectors_of_table_3():
+    vectors = "11001001 01011001 01100101 00011011 01001011 10101001 01100101 11001001 10110001"
+    rows = list(enumerate([*vectors.split(), "10000111"], 1))
+    expected = [
+        sum(int(row[4 * x[i % 10] + 2 * x[(i + 1) % 10] + x[(i + 2) % 10]]) for i, row in rows)
+        for x in points(10)
+    ]
+    assert values(landscapes.paper_example()) == expected
+    assert expected[-1] == 10 > max(expected[:-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("nk", (6, 2)),
+        ("mk", (6, 5, 2)),
+        ("spin_glass", ((2, 3),)),
+        ("dense_qubo", (6,)),
+        ("max_sat", (6, 20)),
+    ],
+)
+def test_the_seed_decides(name, sizes):
+    first, again, other = (values(getattr(landscapes, name)(*sizes, seed=s)) for s in (1, 1, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: landscapes.nk(0, 0), "number of variables"),
+        (lambda: landscapes.nk(2.5, 1), "number of variables"),
+        (lambda: landscapes.nk(5, 5), "k must be .* 0 to 4"),
+        (lambda: landscapes.nk(5, 1, q=1), "q must be"),
+        (lambda: landscapes.nk(5, 1, seed=-1), "seed"),
+        (lambda: landscapes.mk(5, 0, 2), "m must be"),
+        (lambda: landscapes.trap(12, 5), "do not divide"),
+        (lambda: landscapes.hiff(12), "power of two"),
+        (lambda: landscapes.spin_glass(5), "two or three sides"),
+        (lambda: landscapes.spin_glass((5, 0)), "a side"),
+        (lambda: landscapes.dense_qubo(5, density=float("nan")), "density"),
+        (lambda: landscapes.max_sat(2, 5), "k must be"),
+    ],
+)
+def test_bad_sizes_are_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("nk", (1000, 50)),
+        ("trap", (60, 60)),
+        ("dense_qubo", (10**7,)),
+        ("max_sat", (1000, 2 * 10**9, 1000)),
+    ],
+)
+def test_what_cannot_fit_is_refused_with_the_figure(name, sizes):
+    with pytest.raises(LimitError, match="GB of memory"):
+        getattr(landscapes, name)(*sizes)
