@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmark
 
 demo: .venv/has-package
 	$(BIN)/grayfactor solve examples/frequencies.cfn
@@ -16,6 +16,10 @@ lint: .venv/has-tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# For example: make benchmark ARGS="--instances DIR --only lattice"
+benchmark: .venv/has-peers
+	$(BIN)/python -m benchmarks $(ARGS)
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -25,4 +29,8 @@ $(BIN)/pip:
 
 .venv/has-tools: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ .venv/has-package
+
+.venv/has-peers: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[benchmark]'
 	touch $@ .venv/has-package

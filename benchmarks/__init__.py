@@ -1,0 +1,1 @@
+"""grayfactor beside its peers. Run `python -m benchmarks --help` from the repository root."""

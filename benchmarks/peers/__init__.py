@@ -1,0 +1,1 @@
+"""The other solvers. `process` drives them; the rest runs only inside its child process."""
