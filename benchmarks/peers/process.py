@@ -51,7 +51,7 @@ class PeerProcess:
 
     def run(self, peer: Peer, seed: int, seconds: float) -> Record:
         started = self._start(peer, seed, seconds)
-        allowed = seconds if peer.has_trace else 2 * seconds + _HANDOVER_SECONDS
+        allowed = seconds if peer.has_trace else 4 * seconds + _HANDOVER_SECONDS
         points: list[tuple[float, str]] = []
         ending = "stopped"
         with suppress(Empty):

@@ -19,6 +19,8 @@ Timed = tuple[Any, float]  # a sample set, and the seconds it took
 
 _LINEAR_BETAS = (0.2, 4.0)  # for couplings of about 1
 _TIMEABLE = 0.1  # seconds
+_TOLERANCE = 0.2  # of a budget
+_MOST_TRIES = 3
 
 
 class PacedAnneal:
@@ -27,20 +29,27 @@ class PacedAnneal:
     def __init__(self, anneal: Callable[[int, int], Timed]) -> None:
         self._anneal = anneal
         self._overhead = min(anneal(2, 0)[1] for _ in range(2))
-        self._sweeps_a_second, sweeps = 0.0, 16
-        while not self._sweeps_a_second:
-            self._run(sweeps, 0)
+        self._timeable = max(_TIMEABLE, self._overhead)
+        sweeps = 16
+        while (searching := self._run(sweeps, 0)[1]) < self._timeable:
             sweeps *= 3
+        self._sweeps_a_second = sweeps / searching
 
     def __call__(self, seed: int, seconds: float) -> Timed:
-        return self._run(max(2, round(seconds * self._sweeps_a_second)), seed)
+        """A run that turns out much too short or long is made again, at the corrected speed."""
+        for _ in range(_MOST_TRIES):
+            sweeps = max(2, round(seconds * self._sweeps_a_second))
+            samples, searching = self._run(sweeps, seed)
+            if seconds < self._timeable:
+                break
+            self._sweeps_a_second = sweeps / max(searching, seconds / 4)
+            if abs(searching / seconds - 1) < _TOLERANCE:
+                break
+        return samples, searching
 
     def _run(self, sweeps: int, seed: int) -> Timed:
         samples, seconds = self._anneal(sweeps, seed)
-        searching = max(seconds - self._overhead, 1e-3)
-        if searching > max(_TIMEABLE, self._overhead):
-            self._sweeps_a_second = sweeps / searching
-        return samples, searching
+        return samples, max(seconds - self._overhead, 1e-3)
 
 
 class Solver:
