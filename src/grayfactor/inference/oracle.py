@@ -12,8 +12,6 @@ from grayfactor.problem.network import FORBIDDEN, Network
 from grayfactor.problem.rewrite import as_cubes
 from grayfactor.problem.terms import Products
 
-import os
-
 _WORK_A_PROPAGATION = 120
 _WORK_A_CONFLICT = 15_000
 _CLAUSES_A_SLICE = 4_000
@@ -28,7 +26,7 @@ class Oracle:
 
         self.network, self._budget = as_cubes(network, budget), budget
         # Unlike CaDiCaL, this solver lets other threads run, and leaves the signal handlers alone.
-        self._solver = Solver(name=os.environ.get("SAT", "glucose4"))
+        self._solver = Solver(name="glucose4")
         self._spent = 0
         sizes = network.sizes
         is_first = np.zeros(network.literal_starts[-1], np.bool_)

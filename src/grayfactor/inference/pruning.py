@@ -16,6 +16,9 @@ from grayfactor.problem.network import (
 from grayfactor.problem.ragged import Ragged, row_sums
 
 _CHAMPIONS = 4  # how many of a variable's best-looking values are tried against the others
+_WORK_A_STEP = 2
+_PATIENCE = 2e6  # steps; each value dropped buys some more
+_STEPS_A_VALUE = 3e3
 _LONG_CUBE = 16
 _NO_MARGIN = -FORBIDDEN
 
@@ -58,10 +61,12 @@ def live_values(network: Network, budget: Budget) -> np.ndarray | None:
         comparable,
     )
     cells = network.tables.cells
-    allowance = min(budget.remaining() / 8, 2e8 + 200 * network.size)
+    allowance = min(budget.remaining() / 8, 1e8 + 200 * network.size) / _WORK_A_STEP
     largest = max(cells.max(initial=1), network.sizes.max(initial=1))
     if domains.left.all():
-        budget.spend(10 * network.size + _prune(view, domains, int(largest), float(allowance)))
+        patience = np.inf if network.has_constraints else _PATIENCE
+        steps = _prune(view, domains, int(largest), float(allowance), float(patience))
+        budget.spend(10 * network.size + _WORK_A_STEP * steps)
     return alive if domains.left.all() else None
 
 
@@ -122,7 +127,7 @@ def _others_hold(view: _View, domains: _Domains, entry: int) -> tuple[bool, bool
 
 
 @kernel
-def _prune(view: _View, domains: _Domains, largest: int, allowance: float) -> int:
+def _prune(view: _View, domains: _Domains, largest: int, allowance: float, patience: float) -> int:
     count, tables = len(view.sizes), len(view.tables.table)
     costs, alive, entries = view.tables.costs, domains.alive, view.entries
     offsets, steps = np.zeros(largest, np.int64), np.zeros(largest + 1, np.int64)
@@ -131,11 +136,11 @@ def _prune(view: _View, domains: _Domains, largest: int, allowance: float) -> in
     is_due, is_stirred = np.zeros(count, np.int32), np.zeros(len(stirred), np.int32)
     for v in range(count):
         due[v] = v
-    dues, work = count, 0
+    dues, work, dropped = count, 0, 0
     while dues:
         stirs = 0
         for turn in range(dues):
-            if work > allowance:
+            if work > allowance or work > patience + _STEPS_A_VALUE * dropped:
                 return work
             v = due[turn]
             first, size, before = view.literal_starts[v], view.sizes[v], domains.left[v]
@@ -215,6 +220,7 @@ def _prune(view: _View, domains: _Domains, largest: int, allowance: float) -> in
             if domains.left[v] == 0:
                 return work
             if domains.left[v] < before:
+                dropped += (before - domains.left[v]) * (size - 1)
                 for at in range(entries.starts[v], entries.starts[v + 1]):
                     factor = view.owners[entries.items[at]]
                     stirred[stirs] = factor

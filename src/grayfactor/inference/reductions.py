@@ -16,6 +16,8 @@ from grayfactor.structure.ordering import Rule, greedy_order
 
 _MOST_ROUNDS = 12
 _WORTH_ANOTHER_ROUND = 0.95  # of the values are left
+_LARGE = 30_000  # past this size, a step must promise to remove a share of the variables
+_WORTH_A_PASS = 0.1
 _CROWDED = 8  # a variable in more tables than this waits for its neighbours to go first
 
 
@@ -41,7 +43,8 @@ def drop_values(network: Network, budget: Budget) -> Subproblem:
     if alive is None:
         everything, anywhere = np.ones(network.count, np.bool_), np.zeros(network.count, np.int32)
         return fix(replace(network, constant=FORBIDDEN), everything, anywhere, budget)
-    return Subproblem.whole(network) if alive.all() else restrict(network, alive, budget)
+    few = network.size > _LARGE and not network.has_constraints and alive.mean() > 0.99
+    return Subproblem.whole(network) if few or alive.all() else restrict(network, alive, budget)
 
 
 def merge_tied(network: Network, budget: Budget) -> Subproblem:
@@ -96,6 +99,11 @@ def eliminate_cheaply(network: Network, budget: Budget) -> Subproblem:
     if network.is_flip_symmetric:
         # A symmetric table on three spins is a sum of three couplings.
         most_cells = np.maximum(most_cells, 8)
+    if network.size > _LARGE:
+        bits = np.repeat(np.log2(network.tables.cells), scopes.lengths)
+        around = np.bincount(scopes.items, bits - np.log2(network.sizes)[scopes.items], len(stays))
+        if (around < np.log2(most_cells) + 1e-6).mean() < _WORTH_A_PASS:
+            return Subproblem.whole(network)
     rule = Rule(0.0, 1.0, np.where(stays, np.inf, 0))
     order = greedy_order(scopes, network.sizes, rule, most_cells, budget)
     return eliminate(network, order, budget) if len(order.variables) else Subproblem.whole(network)

@@ -1,41 +1,120 @@
-"""Make many good, different points by annealing, and recombine them optimally."""
+"""Two ways to spend annealing: on ever longer runs, or on many short ones that are recombined."""
 
-import os
+from collections.abc import Sequence
+from itertools import count
+
 import numpy as np
 
 from grayfactor.budget import Steps, finish
 from grayfactor.inference.exact import improve_exactly
-from grayfactor.operators.annealing.annealer import Annealer, least_penalty
-from grayfactor.operators.recombination import recombine
+from grayfactor.methods.race import Entrant
+from grayfactor.operators.annealing.annealer import Annealer, Samples, least_penalty
+from grayfactor.operators.annealing.lanes import LANES
+from grayfactor.operators.recombination import Solver, contract, recombine
 from grayfactor.problem.network import Network
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.run.search import Point, Search
 
+_SMALL_TABLE = 16  # cells; a clause this short anneals faster as a table
+_GROWTH = 3.0  # of one deep run over the last
+_SHORT_RUN = 150  # sweeps
+_BROOD = 8  # replicas of one short run that make one child
+_MATES = 4  # children that make one of the next generation
+_EXACT_CELLS = 256
+_INNER_RUN = 100  # sweeps, on the mixes of some parents
+_INNER_PARENTS = 5
 
-def evolve(search: Search) -> Steps[None]:
-    rng, budget = search.rng, search.budget
-    network = as_tables(search.network, 16, budget)
-    annealer = Annealer(network, least_penalty(network), rng, budget)
-    search.offer(search.judge(annealer.first[0]))
 
-    def solver(small, x):
-        return improve_exactly(small, x, 256, rng, budget)[0]
+class Evolution:
+    """One worker's annealer for the search's network, and the tactics that share it."""
 
-    sweeps = 30
-    while True:
-        samples = yield from annealer.run(annealer.schedule(int(sweeps)), rng, budget)
-        point = search.judge(samples[0])
-        search.offer(point)
-        for g in range(4):
-            ps = sorted([search.best(), point], key=lambda p: p.score)
-            point = search.judge(
-                recombine(
-                    network,
-                    [ps[0].x, ps[1].x] + [samples[1 + 3 * g + i] for i in range(3)],
-                    solver,
-                    budget,
-                )
+    def __init__(self, search: Search) -> None:
+        self._search, self._rng, self._budget = search, search.rng, search.budget
+        self._network = as_tables(search.network, _SMALL_TABLE, search.budget)
+        self._annealer = self._annealer_for(self._network, least_penalty(self._network))
+        search.offer(search.judge(self._annealer.first[0]))
+
+    def deepen(self, search: Search, entrant: Entrant) -> Steps[None]:
+        """Selective runs of growing length. The workers take the lengths in turn."""
+        for rung in count(search.worker, search.workers):
+            work = self._annealer.sweeper.work(LANES)
+            sweeps = max(24, 4e6 / work) * _GROWTH ** min(rung / (1 + search.workers // 3), 24)
+            affordable = entrant.share * self._budget.remaining() / work
+            if sweeps * (1 + _GROWTH ** min(search.workers, 2) / 2) > affordable:
+                sweeps = max(affordable, 8)  # too little would be left for a longer one
+            samples = yield from self._annealer.run(
+                sweeps, self._rng, self._budget, True, lambda: entrant.share
             )
-            search.offer(point)
+            best = self._best_of(samples, entrant)
+            others = [samples[rank] for rank in (LANES // 3, 2 * LANES // 3)]
+            child = self._recombine(best, others, self._solve_exactly)
+            self._enter(child, entrant, self._solve_exactly)
             yield
-        sweeps = min(sweeps * 2, 2 + budget.remaining() / 2 / annealer.sweeper.work(16))
+
+    def breed(self, search: Search, entrant: Entrant) -> Steps[None]:
+        """Recombine short runs in a tree, so that every point meets mates as good as itself."""
+        waiting: list[list[Point]] = [[] for _ in range(64)]
+        for run in count():
+            affordable = self._budget.remaining() / 20 / self._annealer.sweeper.work(LANES)
+            sweeps = min(_SHORT_RUN * (1 + run / 50), max(20, affordable))
+            samples = yield from self._annealer.run(sweeps, self._rng, self._budget)
+            self._best_of(samples, entrant)
+            for first in range(0, LANES, _BROOD):
+                others = [samples[first + rank] for rank in range(1, _BROOD)]
+                child = self._recombine(search.judge(samples[first]), others, self._solve)
+                for generation, mates in enumerate(waiting):
+                    if generation or not run:
+                        self._enter(child, entrant, self._solve)
+                    mates.append(child)
+                    yield
+                    if len(mates) < _MATES:
+                        break
+                    child = self._fuse(mates, self._solve)
+                    mates.clear()
+
+    def _best_of(self, samples: Samples, entrant: Entrant) -> Point:
+        """Report a run's best point, and raise the penalty if it was too low to end feasible."""
+        best = min((self._search.judge(samples[rank]) for rank in range(2)), key=lambda p: p.score)
+        self._search.offer(best)
+        entrant.reach(best)
+        if best.score.broken and self._annealer.penalty < 2.0**70 and self._rng.random() < 0.5:
+            self._annealer = self._annealer_for(self._network, 1.5 * self._annealer.penalty)
+        return best
+
+    def _enter(self, point: Point, entrant: Entrant, solver: Solver) -> None:
+        """Cross a point with its tactic's best, and that with the best of all."""
+        if entrant.champion and entrant.champion is not point:
+            point = self._fuse([point, entrant.champion], solver)
+        entrant.reach(point)
+        best = self._search.best()
+        if best.score < point.score:
+            self._fuse([best, point], solver)
+
+    def _fuse(self, parents: Sequence[Point], solver: Solver) -> Point:
+        first, *others = sorted(parents, key=lambda point: point.score)
+        return self._recombine(first, [other.x for other in others], solver)
+
+    def _recombine(self, first: Point, others: list[np.ndarray], solver: Solver) -> Point:
+        x = recombine(self._network, [first.x, *others], solver, self._budget)
+        child = self._search.judge(x)
+        self._search.offer(child)
+        return child if child.score <= first.score else first
+
+    def _solve_exactly(self, network: Network, x: np.ndarray) -> np.ndarray:
+        return improve_exactly(network, x, _EXACT_CELLS, self._rng, self._budget)[0]
+
+    def _solve(self, network: Network, x: np.ndarray, parents: int = _INNER_PARENTS) -> np.ndarray:
+        """Exactly where the width allows, and otherwise by the same recipe, a level down."""
+        x, held = improve_exactly(network, x, _EXACT_CELLS, self._rng, self._budget)
+        if not held or parents < 2:
+            return x
+        annealer = self._annealer_for(network, self._annealer.penalty)
+        samples = finish(annealer.run(_INNER_RUN, self._rng, self._budget))
+        points = sorted([x, *(samples[rank] for rank in range(parents))], key=network.score)
+        mixes = contract(network, points, self._budget)
+        first = np.zeros(mixes.network.count, np.int32)
+        has_shrunk = mixes.network.count < 0.6 * network.count
+        return mixes.lift(self._solve(mixes.network, first, parents - 1 if has_shrunk else 1))
+
+    def _annealer_for(self, network: Network, penalty: float) -> Annealer:
+        return Annealer(network, penalty, self._rng, self._budget)

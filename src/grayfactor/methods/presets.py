@@ -7,6 +7,7 @@ from grayfactor.errors import InputError, LimitError
 from grayfactor.inference.elimination import memory_needed
 from grayfactor.inference.exact import order_search
 from grayfactor.inference.reductions import reduce
+from grayfactor.methods.race import race
 from grayfactor.methods.tactics import WIDEST_FACTOR, eliminate_all, weigh_clauses
 from grayfactor.operators.annealing.annealer import Annealer, least_penalty
 from grayfactor.operators.annealing.lanes import LANES
@@ -42,14 +43,14 @@ def anneal(search: Search, sweeps: int) -> None:
     if len(network.linear.lower):
         raise InputError("'anneal' cannot take long linear constraints; use 'auto'")
 
-    def job(search: Search, _: int) -> None:
+    def job(search: Search) -> None:
         budget, rng = search.budget, search.rng
         annealer = Annealer(network, least_penalty(network), rng, budget)
         search.offer(search.judge(annealer.first[0]))
         for run in count():
             affordable = 0.8 * budget.remaining() / annealer.sweeper.work(LANES)
             length = sweeps or int(max(8, min(16 << min(run, 18), affordable)))
-            samples = finish(annealer.run(annealer.schedule(length), rng, budget))
+            samples = finish(annealer.run(length, rng, budget, selective=True))
             point = min((search.judge(samples[rank]) for rank in range(4)), key=lambda p: p.score)
             search.offer(point)
             if point.score.broken and run < 20:
@@ -59,4 +60,4 @@ def anneal(search: Search, sweeps: int) -> None:
 
 
 def clause_weighting(search: Search) -> None:
-    search.in_parallel(lambda worker, _: finish(weigh_clauses(worker)))
+    search.in_parallel(lambda worker: race(worker, {weigh_clauses: 1}))

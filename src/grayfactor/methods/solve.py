@@ -66,13 +66,14 @@ def solve(
     with ending_on_signals(deadline):
         objective = problem.objective
         if chosen.search and not objective.black_boxes:
-            objective = tabulate_functions(objective, deadline)
+            # A method that can call the functions on demand keeps time to do so.
+            objective = tabulate_functions(objective, deadline, 0.5 if chosen.propose else 1)
         if chosen.search and not objective.black_boxes and not objective.functions:
             run.search(partial(chosen.search, **settings), objective, workers)
         elif chosen.propose:
             run.evaluate(partial(chosen.propose, **settings))
-        else:
-            cause = "a black box" if objective.black_boxes else "a function too costly to tabulate"
+        elif not deadline.passed():
+            cause = "a black box" if objective.black_boxes else "a function too wide to tabulate"
             able = ", ".join(name for name, other in METHODS.items() if other.black_box)
             raise InputError(f"method {method!r} cannot take {cause}; choose from {able}")
     return run.result(method)

@@ -7,13 +7,13 @@ from grayfactor.inference.cores import search_cores
 from grayfactor.inference.elimination import eliminating, memory_needed
 from grayfactor.inference.exact import NO_POINT, improve_exactly, order_search
 from grayfactor.inference.oracle import Oracle
+from grayfactor.methods.race import Entrant
 from grayfactor.operators.weighting import Weighting
 from grayfactor.problem.network import Network
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.problem.subproblem import tidy
 from grayfactor.run.search import Search
 from grayfactor.structure.ordering import Order
-import os
 
 WIDEST_FACTOR = 2**16  # cells, for a clause or linear constraint to be worth writing as a table
 
@@ -25,7 +25,7 @@ def eliminate_all(search: Search, tables: Network, order: Order) -> Steps[None]:
     search.prove(solved.network.constant)
 
 
-def prove_by_elimination(search: Search) -> Steps[None]:
+def prove_by_elimination(search: Search, _: Entrant) -> Steps[None]:
     """Look for an order that fits the memory and the time, and run it."""
     budget = search.budget
     tables = as_tables(search.network, WIDEST_FACTOR, budget)
@@ -44,18 +44,18 @@ def prove_by_elimination(search: Search) -> Steps[None]:
         before = budget.work
 
 
-def find_feasible(search: Search) -> Steps[None]:
+def find_feasible(search: Search, _: Entrant) -> Steps[None]:
     """Ask a SAT solver for a point that meets the constraints, unless one is found meanwhile."""
     if not search.best().score.broken:
         return
     oracle = Oracle(tidy(search.network.constraints(), search.budget).network, search.budget)
-    for _ in _satisfy(search, oracle, with_costs=False):
+    for _step in _satisfy(search, oracle, with_costs=False):
         if not search.best().score.broken:
             return
         yield
 
 
-def bound_by_cores(search: Search) -> Steps[None]:
+def bound_by_cores(search: Search, _: Entrant) -> Steps[None]:
     return _satisfy(search, Oracle(search.network, search.budget), with_costs=True)
 
 
@@ -70,24 +70,27 @@ def _satisfy(search: Search, oracle: Oracle, with_costs: bool) -> Steps[None]:
     yield from search_cores(oracle, soft, offer, search.prove)
 
 
-def weigh_clauses(search: Search) -> Steps[None]:
+def weigh_clauses(search: Search, entrant: Entrant) -> Steps[None]:
     """Clause weighting, started again with another pressure whenever it stalls."""
     weighting, rng = Weighting(search.network, search.budget), search.rng
     patience = 3 + search.network.size // 20_000
     for attempt in range(2**62):
-        x = search.best().x if attempt % 2 == 0 else search.network.random_point(rng)
-        weighting.restart(x, float(os.environ.get("PRESS", 0)) or 10 ** rng.uniform(-2, 0.5), rng)
+        own = entrant.champion
+        start = own if own and not own.score.broken else search.best()
+        x = start.x if attempt % 2 == 0 else search.network.random_point(rng)
+        weighting.restart(x, 10 ** rng.uniform(-2, 0.5), rng)
         best, stalled = None, 0
         while stalled < patience:
             point = search.judge(weighting.advance(search.best().score, search.budget))
             stalled = 0 if best is None or point.score < best.score else stalled + 1
             best = point
             search.offer(point)
+            entrant.reach(point)
             yield
         patience += 1 + patience // 4
 
 
-def move_blocks(search: Search) -> Steps[None]:
+def move_blocks(search: Search, _: Entrant) -> Steps[None]:
     """Solve large low-width parts of the best point exactly, the rest held."""
     point = search.best()
     while True:

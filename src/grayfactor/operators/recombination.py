@@ -33,7 +33,11 @@ def contract(network: Network, parents: Sequence[np.ndarray], budget: Budget) ->
     """
     budget.spend(3 * len(parents) * network.count + 6 * network.size)
     # Among spins, to agree on a region and to disagree on all of it are the same thing.
-    mirror = network.is_binary and network.is_tables and network.tables.scopes.lengths.max() <= 3
+    mirror = (
+        network.is_binary
+        and network.is_tables
+        and network.tables.scopes.lengths.max(initial=0) <= 3
+    )
     change = _blocks(network.scopes, np.stack(parents, axis=1), bool(mirror))
     return substitute(network, change, budget)
 

@@ -15,12 +15,8 @@ from grayfactor.problem.network import FORBIDDEN, Network, Score, occurrences
 from grayfactor.problem.ragged import Ragged, row_sums
 from grayfactor.problem.rewrite import as_cubes, distinct_scopes
 
-import os
-
-_SAMPLES = int(os.environ.get("BMS", 50))  # improving variables compared for each move
-_GROWTH = float(
-    os.environ.get("GROWTH", 1.001)
-)  # of the weight increments, which makes old ones fade
+_SAMPLES = 50  # improving variables compared for each move
+_GROWTH = 1.001  # of the weight increments, which makes old ones fade
 _WORK_A_STEP = 5
 
 _OWN, _SHARED = 0, 1  # the two kinds of weight

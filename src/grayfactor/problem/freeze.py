@@ -53,8 +53,8 @@ class Scale:
         return replace(self, offset=self.loss(FORBIDDEN), is_full=False)
 
 
-def tabulate_functions(objective: Objective, deadline: Deadline) -> Objective:
-    """Turn small Python functions into tables, for as long as half the time limit allows."""
+def tabulate_functions(objective: Objective, deadline: Deadline, share: float) -> Objective:
+    """Turn small Python functions into tables, if `share` of the time limit is enough."""
     if not objective.functions:
         return objective
     terms: list[Term] = replace(objective, functions=()).terms
@@ -66,7 +66,7 @@ def tabulate_functions(objective: Objective, deadline: Deadline) -> Objective:
             return objective
         answers = []
         for values in product(*map(range, shape)):
-            if deadline.passed() or deadline.watch.elapsed > deadline.seconds / 2:
+            if deadline.passed() or deadline.watch.elapsed > share * deadline.seconds:
                 return objective
             answers.append(function(tuple(values[axis] for axis in axes)))
         cells = objective.returned(function, answers)

@@ -87,14 +87,13 @@ class Objective:
         cell = row_sums(scopes.starts, x[scopes.items] * self._strides)
         held = self.cubes.products.hold(x)
         broken = self.linear.broken(x)
-        called = [(f, f(tuple(x[list(f.scope)].tolist()))) for f in self.functions]
         return Numbers.join(
             [
                 self.tables.cells[self.tables.starts[self.tables.table] + cell],
                 Numbers(weights.values * held, weights.forbidden & held, weights.decimals),
                 *(_look_up(sparse, x) for sparse in self.sparse),
                 Numbers(np.zeros(len(broken), np.int64), broken),
-                *(self.returned(function, [answer]) for function, answer in called),
+                *(self.returned(function, [function.at(x)]) for function in self.functions),
             ]
         )
 

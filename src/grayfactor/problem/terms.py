@@ -161,6 +161,9 @@ class FunctionFactor:
             self.memo[values] = self.function(*chosen)
         return self.memo[values]
 
+    def at(self, x: np.ndarray) -> Any:
+        return self(tuple(x[list(self.scope)].tolist()))
+
 
 @dataclass(frozen=True)
 class BlackBox:

@@ -82,6 +82,9 @@ class Evaluator:
         objective = self._objective
         if self.evaluations >= self._limit:
             raise Stop("max-evaluations")
+        for function in objective.functions:  # each may be slow; `parts` finds the answers kept
+            function.at(x)
+            self._deadline.check()
         parts = objective.parts(x)
         if broken := int(parts.forbidden.sum()):
             return Fitness(broken, Fraction(0))

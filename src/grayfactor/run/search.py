@@ -50,6 +50,7 @@ class Search:
     _objective: Objective
     _scale: Scale
     _incumbent: Incumbent
+    worker: int = 0
 
     def narrow(self, part: Subproblem) -> None:
         """Go on in a subproblem that keeps an optimum."""
@@ -101,15 +102,15 @@ class Search:
         if self.record.lower >= min(self.record.best.score.total, self._scale.ceiling):
             raise Stop("solved")
 
-    def in_parallel(self, job: Callable[["Search", int], None]) -> None:
-        """Run `job(search, index)` on every worker, until one of them ends the run."""
+    def in_parallel(self, job: Callable[["Search"], None]) -> None:
+        """Run `job` on every worker, until one of them ends the run."""
         shares, streams = self.budget.split(self.workers), self.rng.spawn(self.workers)
         endings: list[tuple[BaseException, int]] = []
 
         def work(index: int) -> None:
             share = shares[index]
             try:
-                job(replace(self, budget=share, rng=streams[index]), index)
+                job(replace(self, budget=share, rng=streams[index], worker=index))
             except BaseException as ending:
                 endings.append((ending, share.work))
                 if not _is_own_limit(ending):

@@ -1,22 +1,24 @@
 """Annealing runs, at temperatures found from the problem itself."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from grayfactor.budget import Budget, Steps, finish
+from grayfactor.budget import CALL, Budget, Steps
 from grayfactor.operators.annealing.binary import WIDEST_TABLE, BinarySweeper
 from grayfactor.operators.annealing.lanes import LANES
 from grayfactor.operators.annealing.replicas import Replicas, Sweeper, exponential_pool
 from grayfactor.operators.annealing.valued import ValuedSweeper
 from grayfactor.problem.network import FORBIDDEN, Network
 
-import os
-
-_HOT_ACCEPTANCE = float(os.environ.get("HOT", 0.12))
-_COLD = float(os.environ.get("COLD", 6))
+_HOT_ACCEPTANCE = 0.04
+_COLD = 8  # temperatures in a small gap, at the end of a run
+_SELECTIONS = 300  # in a selective run
+_SETTLING = 6  # the fewest sweeps between two
+_HURRY = 0.95  # of its share of what is left, the most that a run plans to use
 _QUENCH = np.zeros(3, np.float32)
 _SCRAMBLE = np.array([1e30], np.float32)
 
@@ -49,51 +51,56 @@ class Annealer:
         self.network, self.penalty = network, penalty
         budget.spend(100 * network.size + 15 * len(network.tables.costs) + 500_000)
         narrow = network.tables.scopes.lengths.max(initial=0) <= WIDEST_TABLE
-        self.has_free_lanes = network.is_binary and narrow  # 16 replicas cost the same as one
-        kind = BinarySweeper if self.has_free_lanes else ValuedSweeper
+        kind = BinarySweeper if network.is_binary and narrow else ValuedSweeper
         self.sweeper: Sweeper = kind(network, penalty)
-        self.first = finish(self.run(np.zeros(2), rng, budget, replicas=1))
+        rough = self._quenched(self._scrambled(1, rng, budget), rng, budget)
+        self.first = self._quenched(rough.replicas, rng, budget)
         self.hot, self.cold = _temperatures(self.first.replicas.gaps[: network.count])
-
-    def schedule(self, sweeps: int, heat: float = 1.0) -> np.ndarray:
-        """Falling temperatures. A `heat` below 1 starts that far up from the cold end."""
-        return self.cold * (self.hot / self.cold) ** np.linspace(heat, 0, sweeps)
 
     def run(
         self,
-        temperatures: np.ndarray,
+        sweeps: float,
         rng: np.random.Generator,
         budget: Budget,
-        start: np.ndarray | None = None,
-        replicas: int = LANES,
-        selections: int = 0,
+        selective: bool = False,
+        share: Callable[[], float] = lambda: 1.0,
     ) -> Steps[Samples]:
-        """Sweep once at each temperature, from `start` or at random, and end in local optima.
+        """Cool random points geometrically, and end in local optima.
 
-        `selections` times on the way, the worst replica is replaced by a copy of the best.
+        A `selective` run keeps replacing its worst replica by its best, which gives a better best
+        but less variety. A run that would outlast its `share` of the budget hurries.
         """
-        count, sweeper = self.network.count, self.sweeper
-        point = np.zeros(count, np.int32) if start is None else start
-        lanes = LANES if self.has_free_lanes else replicas
-        state = Replicas.at(sweeper.encode(point), lanes, count, int(rng.integers(2**63)))
-        work = sweeper.work(lanes)
-        budget.spend(5 * work + 20 * count)
-        if start is None:
-            sweeper.sweep(state, _SCRAMBLE, exponential_pool(rng) - np.float32(math.log(2)))
-        for stage in np.array_split(temperatures.astype(np.float32), selections + 1):
-            while len(stage):
-                some, stage = np.split(stage, [max(1, int(budget.slice() / work))])
-                budget.spend(work * len(some) + 20_000)
-                sweeper.sweep(state, some, exponential_pool(rng))
-                yield
-            if selections:
-                best, worst = int(state.energy.argmin()), int(state.energy.argmax())
-                sweeper.copy(state.state, best, worst)
-                state.energy[worst] = state.energy[best]
-        if start is None:
-            state.state[:], state.energy[:] = state.best_state, state.best_energy
-        sweeper.sweep(state, _QUENCH, exponential_pool(rng))
-        return Samples(sweeper, state)
+        sweeper, work = self.sweeper, self.sweeper.work(LANES)
+        replicas = self._scrambled(LANES, rng, budget)
+        period = max(_SETTLING, sweeps // _SELECTIONS, 10 * CALL // work) if selective else np.inf
+        progress, unselected = 0.0, 0
+        while progress < 1:
+            affordable = _HURRY * share() * budget.remaining() / work
+            left = max(1, round(min(sweeps * (1 - progress), affordable)))
+            count = max(1, int(min(left, period - unselected, budget.slice() / work)))
+            steps = progress + (1 - progress) * np.arange(1, count + 1) / left
+            progress, unselected = 1 if count == left else steps[-1], unselected + count
+            budget.spend(work * count + 2 * CALL)
+            temperatures = self.hot * (self.cold / self.hot) ** steps
+            sweeper.sweep(replicas, temperatures.astype(np.float32), exponential_pool(rng))
+            if unselected >= period:
+                best, worst = int(replicas.energy.argmin()), int(replicas.energy.argmax())
+                sweeper.copy(replicas.state, best, worst)
+                replicas.energy[worst], unselected = replicas.energy[best], 0
+            yield
+        replicas.state[:], replicas.energy[:] = replicas.best_state, replicas.best_energy
+        return self._quenched(replicas, rng, budget)
+
+    def _scrambled(self, count: int, rng: np.random.Generator, budget: Budget) -> Replicas:
+        budget.spend(self.sweeper.work(count) + 5 * self.network.count)
+        replicas = self.sweeper.replicas(count, int(rng.integers(2**63)))
+        self.sweeper.sweep(replicas, _SCRAMBLE, exponential_pool(rng) - np.float32(math.log(2)))
+        return replicas
+
+    def _quenched(self, replicas: Replicas, rng: np.random.Generator, budget: Budget) -> Samples:
+        budget.spend(len(_QUENCH) * self.sweeper.work(len(replicas.energy)))
+        self.sweeper.sweep(replicas, _QUENCH, exponential_pool(rng))
+        return Samples(self.sweeper, replicas)
 
 
 def least_penalty(network: Network) -> float:
@@ -116,4 +123,7 @@ def _temperatures(gaps: np.ndarray) -> tuple[float, float]:
     trials = np.geomspace(gaps[0] / 10, gaps[-1], 128)
     opened = np.exp(-gaps / trials[:, None]) @ gaps / gaps.sum()
     hot = float(np.interp(_HOT_ACCEPTANCE, opened, trials))
-    return hot, min(hot / 3, gaps[len(gaps) // 10] / _COLD)
+    cold = min(hot / 4, gaps[len(gaps) // 10] / _COLD)
+    # Where costs span many decades, the highest barriers hide behind cheap moves; and one more
+    # decade costs little.
+    return hot * max(1, hot / cold / 10) ** 0.2, cold

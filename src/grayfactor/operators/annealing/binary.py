@@ -73,8 +73,9 @@ class BinarySweeper:
     def work(self, replicas: int) -> float:
         return self._work
 
-    def encode(self, x: np.ndarray) -> np.ndarray:
-        return np.append(0xFFFF * x[self._order], 0).astype(np.uint16)  # lookups pad with that 0
+    def replicas(self, count: int, seed: int) -> Replicas:
+        # Sixteen cost no more than one. Lookups are padded with a last variable that stays 0.
+        return Replicas.at(np.zeros(len(self._order) + 1, np.uint16), LANES, len(self._order), seed)
 
     def decode(self, state: np.ndarray, replica: int) -> np.ndarray:
         return (state[self._place] >> np.uint16(replica) & 1).astype(np.int32)

@@ -33,8 +33,8 @@ class Sweeper(Protocol):
     def work(self, replicas: int) -> float:
         """Of one sweep."""
 
-    def encode(self, x: np.ndarray) -> np.ndarray:
-        """The state with every replica at `x`."""
+    def replicas(self, count: int, seed: int) -> Replicas:
+        """At least this many, all at the point of zeros."""
 
     def decode(self, state: np.ndarray, replica: int) -> np.ndarray: ...
 

@@ -82,8 +82,9 @@ class ValuedSweeper:
     def work(self, replicas: int) -> float:
         return self._shared_work + replicas * self._own_work
 
-    def encode(self, x: np.ndarray) -> np.ndarray:
-        return np.repeat(x, LANES)
+    def replicas(self, count: int, seed: int) -> Replicas:
+        variables = len(self._rows.sizes)
+        return Replicas.at(np.zeros(variables * LANES, np.int32), count, variables, seed)
 
     def decode(self, state: np.ndarray, replica: int) -> np.ndarray:
         return state[replica::LANES].copy()
