@@ -41,12 +41,8 @@ class Runner:
         result = gf.solve(self.problem, time_limit=seconds, callback=note, **options)
         if result.stop == "interrupted":  # `solve` caught it, and a cut run must not be recorded
             raise KeyboardInterrupt
-        if result.value is not None and result.seconds.best is not None:
-            if (recomputed := self.problem.evaluate(result.x)) != result.value:
-                raise WrongValueError(f"{result.value} was reported for a point worth {recomputed}")
-            # A callback hears of a point a little after it was found.
-            best = result.seconds.best
-            trace = [*(step for step in trace[:-1] if step[0] < best), (best, result.value)]
+        if result.x is not None and (recomputed := self.problem.evaluate(result.x)) != result.value:
+            raise WrongValueError(f"{result.value} was reported for a point worth {recomputed}")
         return {
             "seed": seed,
             "value": result.value,

@@ -1,11 +1,12 @@
 """The work clock, deadlines, cancellation and memory, which every long step obeys.
 
-Decisions read counted work, which repeats from run to run. A unit is about a nanosecond of one core.
+Decisions read counted work, which repeats from run to run. A unit is about a nanosecond of a core.
 """
 
 import math
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import Self, TypeVar
 
 import psutil
@@ -70,15 +71,17 @@ class Stopwatch:
 class Deadline:
     """What ends all of a run's workers at once: its time limit, or anyone's `cancel`."""
 
-    def __init__(self, seconds: float = math.inf) -> None:
-        self.seconds = seconds
-        self.watch = Stopwatch()
+    def __init__(self, seconds: float = math.inf, within: "Deadline | None" = None) -> None:
+        self.seconds, self._within = seconds, within
+        self.watch: Stopwatch = within.watch if within else Stopwatch()
         self.reason: str | None = None
 
     def cancel(self, reason: str) -> None:
         self.reason = self.reason or reason
 
     def passed(self) -> bool:
+        if self._within and self._within.passed():
+            self.reason = self._within.reason
         if self.reason is None and self.watch.elapsed >= self.seconds:
             self.cancel("time-limit")
         return self.reason is not None
@@ -108,7 +111,7 @@ class Budget:
         """Pay for one step, and stop if the run is over. Pay before the step where you can."""
         self._check()
         if self.work + work + CALL > self.limit:
-            self.work = int(self.limit)
+            self.work = max(self.work, int(self.limit))
             raise Stop("max-evaluations")
         self.work += int(work) + CALL
 
@@ -121,6 +124,19 @@ class Budget:
         if self.limit < math.inf:
             return self.limit - self.work
         return (self.deadline.seconds - self.deadline.watch.elapsed) * WORK_A_SECOND
+
+    @contextmanager
+    def portion(self, share: float) -> Iterator[None]:
+        """End the block quietly once it has used this share of the time, or of the work."""
+        deadline, limit = self.deadline, self.limit
+        self.deadline, self.limit = Deadline(share * deadline.seconds, deadline), share * limit
+        try:
+            yield
+        except Stop as stop:
+            if stop.args[0] not in ("time-limit", "max-evaluations"):
+                raise
+        finally:
+            self.deadline, self.limit = deadline, limit
 
     def split(self, workers: int) -> list["Budget"]:
         """Equal shares of what is left."""

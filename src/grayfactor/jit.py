@@ -9,13 +9,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# In a kernel, `int` keeps a number's width, and each width would compile a callee again.
+int64 = cast(Callable[[Any], int], np.int64)
 
 _PACKAGE = Path(__file__).parent
 _OWN_IMPORT = re.compile(rb"^from grayfactor\.([\w.]+) import", re.MULTILINE)

@@ -153,3 +153,14 @@ def test_listed_defaults_can_be_set(command, name):
     settings = [f"--set={key}={value}" for key, value in METHODS[name].options.items()]
     outcome = command(f"solve small.wcnf --method {name} --max-evaluations 99", *settings)
     assert (outcome.status, outcome.err) == (0, "")
+
+
+def test_top_lists_solutions_best_first(command):
+    result = command("solve small.wcnf --json --top 3").json
+    first, *others = result["solutions"]
+    assert first == {key: result[key] for key in ("value", "x", "assignment")}
+    assert [3, *(other["value"] for other in others)] == sorted(
+        s["value"] for s in [first, *others]
+    )
+    assert "no. 2" in command("solve small.wcnf --top 2 --min-distance 1").out
+    assert "solutions" not in command("solve small.wcnf --json").json

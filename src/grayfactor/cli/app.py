@@ -97,6 +97,12 @@ def solve(
     start: Annotated[
         Path | None, typer.Option(metavar="RESULT.json", help="A solution to start from.")
     ] = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="K", help="List the K best solutions found.")
+    ] = None,
+    min_distance: Annotated[
+        int, typer.Option(metavar="D", help="Listed solutions differ in D variables or more.")
+    ] = 1,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the result as JSON.")
     ] = None,
@@ -116,7 +122,10 @@ def solve(
         "seed": seed,
         "workers": workers,
         "options": dict(map(_setting, settings or [])),
+        "min_distance": min_distance,
     }
+    if top is not None:
+        search["top"] = top
     from grayfactor.cli.solve import solve_file
 
     source = Source(files[0], format, maximize, instance, evidence)

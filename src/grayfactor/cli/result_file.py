@@ -16,14 +16,16 @@ from grayfactor.run.result import Result
 FORMAT_VERSION = 1
 
 
-def document_of(result: Result, notes: list[str], reading: Stopwatch) -> dict[str, Any]:
+def document_of(
+    result: Result, notes: list[str], reading: Stopwatch, with_list: bool
+) -> dict[str, Any]:
     seconds = {
         "read": reading.elapsed,
         "compile": reading.compiling + result.seconds.compile,
         "search": result.seconds.search,
         "best": result.seconds.best,
     }
-    return {
+    document = {
         "format_version": FORMAT_VERSION,
         "status": result.status,
         "value": result.value,
@@ -38,6 +40,12 @@ def document_of(result: Result, notes: list[str], reading: Stopwatch) -> dict[st
         "x": None if result.x is None else result.x.tolist(),
         "assignment": result.assignment,
     }
+    if with_list:
+        document["solutions"] = [
+            {"value": solution.value, "x": solution.x.tolist(), "assignment": solution.assignment}
+            for solution in result.solutions
+        ]
+    return document
 
 
 def load_solution(path: Path, variables: Variables) -> tuple[np.ndarray, int | float | None]:

@@ -12,8 +12,9 @@ from grayfactor.cli.source import Source
 from grayfactor.cli.terminal import Row, abridged, emit, strict_json, table
 from grayfactor.formats.files import replacing
 from grayfactor.methods.solve import solve
-from grayfactor.run.result import Progress, Result
+from grayfactor.run.result import Progress, Result, Solution
 
+_MOST_SHOWN = 10
 _STATUSES = {
     "optimal": "optimal (proved)",
     "feasible": "feasible (not proved optimal)",
@@ -46,7 +47,9 @@ def solve_file(
             return bool(signals)
 
         result = solve(problem, start=x, callback=report, **search)
-        text = strict_json(document_of(result, problem.notes, reading)) if file or as_json else ""
+        text = ""
+        if file or as_json:
+            text = strict_json(document_of(result, problem.notes, reading, "top" in search))
         if file:
             file.write(f"{text}\n".encode())
 
@@ -58,11 +61,13 @@ def _summary(result: Result, output: Path | None) -> list[Row]:
     if result.value is not None:
         rows.append(("value", str(result.value)))
     if result.bound is not None and result.status != "optimal":
-        rows.append(("bound", str(result.bound)))
+        rows.append(("bound", f"{result.bound}{_gap(result)}"))
     if result.x is not None and len(result.x):
-        chosen = zip(result.variables.names, result.variables.labels, result.x, strict=True)
-        pairs = (f"{name}={labels[index]}" for name, labels, index in chosen)
-        rows.append(("solution", abridged(pairs, len(result.x))))
+        rows.append(("solution", _spelled_out(result.solutions[0])))
+    for place, other in enumerate(result.solutions[1:_MOST_SHOWN], 2):
+        rows.append((f"no. {place}", f"{other.value}: {_spelled_out(other)}"))
+    if len(result.solutions) > _MOST_SHOWN:
+        rows.append(("listed", f"{len(result.solutions):,} solutions; --json shows them all"))
     seconds = result.seconds
     best = "" if seconds.best is None else f", best at {seconds.best:.2f} s"
     rows.append(("search", f"{result.method}, seed {result.seed}, {seconds.search:.2f} s{best}"))
@@ -70,3 +75,15 @@ def _summary(result: Result, output: Path | None) -> list[Row]:
     if output:
         rows.append(("saved", str(output)))
     return rows
+
+
+def _gap(result: Result) -> str:
+    if result.value is None or result.bound is None or result.value == result.bound:
+        return ""
+    gap = abs(result.value - result.bound) / max(abs(result.value), abs(result.bound))
+    return f" (gap {100 * gap:.3g}%)"
+
+
+def _spelled_out(solution: Solution) -> str:
+    chosen = zip(solution.variables.names, solution.variables.labels, solution.x, strict=True)
+    return abridged((f"{name}={labels[index]}" for name, labels, index in chosen), len(solution.x))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget, Steps, finish, require_memory
-from grayfactor.jit import kernel
-from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, spread
+from grayfactor.jit import int64, kernel
+from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, cell_at, spread
 from grayfactor.problem.ragged import Ragged, runs
 from grayfactor.problem.subproblem import Subproblem, fix
 from grayfactor.structure.ordering import Order
@@ -42,13 +42,15 @@ def eliminate(network: Network, order: Order, budget: Budget) -> Subproblem:
     return finish(eliminating(network, order, budget))
 
 
-def eliminating(network: Network, order: Order, budget: Budget) -> Steps[Subproblem]:
-    """`eliminate`, pausing after each slice."""
+def send_messages(
+    network: Network, order: Order, budget: Budget, keep_all: bool = False
+) -> Steps[tuple[Plan, np.ndarray, np.ndarray]]:
+    """The plan, its arena and its choices. Unless all are kept, a message goes once it is read."""
     require_memory(memory_needed(order), "solving exactly")
     sizes, tables = network.sizes, network.tables
     budget.spend(15 * network.size + 2 * len(tables.costs) + 100_000)
     room = len(order.variables) * (int(np.log2(max(order.largest, 1))) + 1)
-    plan = _plan(sizes, tables, order.variables, room)
+    plan = _plan(sizes, tables, order.variables, room, keep_all)
     choice = np.dtype(np.uint8 if sizes.max(initial=0) <= 256 else np.int32)
     require_memory(8 * plan.arena + choice.itemsize * plan.choice_starts[-1], "solving exactly")
     arena, choices = np.empty(plan.arena, np.int64), np.empty(plan.choice_starts[-1], choice)
@@ -57,9 +59,14 @@ def eliminating(network: Network, order: Order, budget: Budget) -> Steps[Subprob
     while True:
         budget.spend(_run(sizes, plan, arena, choices, block, cursor, budget.slice()))
         if cursor[0] == len(plan.order):
-            break
+            return plan, arena, choices
         yield
 
+
+def eliminating(network: Network, order: Order, budget: Budget) -> Steps[Subproblem]:
+    """`eliminate`, pausing after each slice."""
+    plan, arena, choices = yield from send_messages(network, order, budget)
+    sizes, tables = network.sizes, network.tables
     factors, left = len(tables.table), np.flatnonzero(plan.bucket == len(plan.order))
     sent = left[left >= factors]
     cells = np.diff(plan.choice_starts)[sent - factors]
@@ -73,7 +80,9 @@ def eliminating(network: Network, order: Order, budget: Budget) -> Steps[Subprob
 
 
 @kernel
-def _plan(sizes: np.ndarray, tables: CostTables, order: np.ndarray, room: int) -> Plan:
+def _plan(
+    sizes: np.ndarray, tables: CostTables, order: np.ndarray, room: int, keep_all: bool
+) -> Plan:
     factors, buckets, old = len(tables.table), len(order), tables.scopes
     rank = np.zeros(len(sizes), np.int64)
     for v in range(len(sizes)):
@@ -122,7 +131,7 @@ def _plan(sizes: np.ndarray, tables: CostTables, order: np.ndarray, room: int) -
             else:
                 offsets[factor] = arena
                 arena += 1 << size
-            source = first_input[b]
+            source = 0 if keep_all else first_input[b]
             while source > factors:  # the messages come first among the inputs
                 below[source - 1] = free[size_class[source - 1]]
                 free[size_class[source - 1]] = source
@@ -182,10 +191,10 @@ def _run(
                 stride *= sizes[scopes.items[k]]
             offsets[0], filled = 0, 1
             for axis in range(outer, axes):
-                size = np.int64(sizes[scopes.items[begin + axis]])
+                size = int64(sizes[scopes.items[begin + axis]])
                 for value in range(size):
                     steps[value] = value * strides[row + axis]
-                filled = spread(offsets, filled, steps, np.int64(0), size)
+                filled = spread(offsets, filled, steps, int64(0), size)
             for cell in range(cells):
                 within[inputs * cells + cell] = offsets[cell]
             strides[row + 63], varies[inputs] = plan.offsets[source - 1], offsets[cells - 1]
@@ -199,7 +208,7 @@ def _run(
             for i in range(inputs):
                 bases[i] = strides[64 * i + 63]
             for axis in range(outer - 1, -1, -1):
-                size = np.int64(sizes[scopes.items[begin + axis]])
+                size = int64(sizes[scopes.items[begin + axis]])
                 for i in range(inputs):
                     bases[i] += rest % size * strides[64 * i + axis]
                 rest //= size
@@ -243,8 +252,5 @@ def _decode(sizes: np.ndarray, plan: Plan, choices: np.ndarray, x: np.ndarray) -
     """Give the eliminated variables their best values, last first."""
     scopes, factors = plan.scopes, len(plan.offsets) - len(plan.order)
     for b in range(len(plan.order) - 1, -1, -1):
-        cell = 0
-        for k in range(scopes.starts[factors + b], scopes.starts[factors + b + 1]):
-            cell = cell * sizes[scopes.items[k]] + x[scopes.items[k]]
-        x[plan.order[b]] = choices[plan.choice_starts[b] + cell]
+        x[plan.order[b]] = choices[plan.choice_starts[b] + cell_at(sizes, scopes, factors + b, x)]
     return x

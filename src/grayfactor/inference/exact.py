@@ -37,7 +37,7 @@ def order_search(
             )
         else:
             rule = Rule(1.0, 0.5 * (turn % 3 - 1), noise * min(turn, 8) / 4)
-        limit = most_cells if best is None else min(most_cells, best.cells)
+        limit = most_cells if best is None else min(most_cells, best.cells + 1)
         order = greedy_order(scopes, network.sizes, rule, limit, budget)
         if len(order.variables) == network.count and (best is None or order.work < best.work):
             best = order
@@ -65,6 +65,15 @@ def improve_exactly(
 ) -> tuple[np.ndarray, float]:
     """The best point that differs from `x` only on a large random set of low width, and the share
     of the variables that were held to keep it low. At 0, the point is an optimum."""
+    part, order = narrow_part(network, x, most_cells, rng, budget)
+    best = part.lift(eliminate(part.network, order, budget).lift(NO_POINT))
+    return best, 1 - len(order.variables) / max(1, network.count)
+
+
+def narrow_part(
+    network: Network, x: np.ndarray, most_cells: int, rng: np.random.Generator, budget: Budget
+) -> tuple[Subproblem, Order]:
+    """Hold a few variables at `x`, so that the rest can be eliminated in the order returned."""
     part = _narrow_factors(network, x, most_cells, rng, budget)
     narrow, start = part.network, part.project(x)
     rule = Rule(0.0, 1.0, rng.random(narrow.count))
@@ -72,8 +81,7 @@ def improve_exactly(
     if order.held.any():
         part = part.then(fix(narrow, order.held, start, budget))
         order = order.without_held()
-    best = part.lift(eliminate(part.network, order, budget).lift(NO_POINT))
-    return best, 1 - len(order.variables) / max(1, network.count)
+    return part, order
 
 
 def _narrow_factors(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget
-from grayfactor.jit import device, kernel
+from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.network import (
     FORBIDDEN,
     CostTables,
@@ -106,7 +106,7 @@ def _contexts(
             for value in range(view.sizes[v]):
                 steps[live] = value * stride
                 live += domains.alive[view.literal_starts[v] + value]
-            count = spread(offsets, count, steps, np.int64(0), live)
+            count = spread(offsets, count, steps, int64(0), live)
         stride *= view.sizes[v]
     return count, own_stride
 
@@ -150,7 +150,7 @@ def _prune(view: _View, domains: _Domains, largest: int, allowance: float, patie
             for a in range(size):
                 promise[a] = 0
             for at in range(entries.starts[v], entries.starts[v + 1]):
-                entry = np.int64(entries.items[at])
+                entry = int64(entries.items[at])
                 if view.owners[entry] < tables:
                     rows, stride = _contexts(view, domains, entry, offsets, steps)
                     work += 30 + rows * domains.left[v]
@@ -182,7 +182,7 @@ def _prune(view: _View, domains: _Domains, largest: int, allowance: float, patie
                     break
                 promise[a] = np.inf
                 for at in range(entries.starts[v], entries.starts[v + 1]):
-                    entry = np.int64(entries.items[at])
+                    entry = int64(entries.items[at])
                     is_table = view.owners[entry] < tables
                     rows = stride = weight = 0
                     may = must = False

@@ -79,7 +79,7 @@ def _ties(network: Network) -> dict[int, list[tuple[int, np.ndarray]]]:
     allowed = tables.costs != FORBIDDEN
     counts = np.add.reduceat(allowed, tables.starts[:-1], dtype=np.int64)[tables.table]
     for factor in np.flatnonzero((tables.scopes.lengths == 2) & (counts**2 == tables.cells)):
-        (u, v), start = tables.scopes.row(factor).tolist(), tables.starts[tables.table[factor]]
+        (u, v), start = tables.scopes.row(int(factor)).tolist(), tables.starts[tables.table[factor]]
         pairs = allowed[start : start + counts[factor] ** 2].reshape(network.sizes[u], -1)
         if pairs.any(axis=0).all() and pairs.any(axis=1).all():
             ties.setdefault(u, []).append((v, pairs.argmax(axis=1)))
@@ -95,14 +95,15 @@ def eliminate_cheaply(network: Network, budget: Budget) -> Subproblem:
         return Subproblem.whole(network)
     budget.spend(15 * network.size)
     most_cells = np.ones(network.count, np.int64)
-    np.maximum.at(most_cells, scopes.items, np.repeat(network.tables.cells, scopes.lengths))
+    around = np.repeat(network.tables.cells, scopes.lengths)
+    np.maximum.at(most_cells, scopes.items.astype(np.intp), around)
     if network.is_flip_symmetric:
         # A symmetric table on three spins is a sum of three couplings.
         most_cells = np.maximum(most_cells, 8)
     if network.size > _LARGE:
-        bits = np.repeat(np.log2(network.tables.cells), scopes.lengths)
-        around = np.bincount(scopes.items, bits - np.log2(network.sizes)[scopes.items], len(stays))
-        if (around < np.log2(most_cells) + 1e-6).mean() < _WORTH_A_PASS:
+        bits = np.log2(around)
+        width = np.bincount(scopes.items, bits - np.log2(network.sizes)[scopes.items], len(stays))
+        if (width < np.log2(most_cells) + 1e-6).mean() < _WORTH_A_PASS:
             return Subproblem.whole(network)
     rule = Rule(0.0, 1.0, np.where(stays, np.inf, 0))
     order = greedy_order(scopes, network.sizes, rule, most_cells, budget)

@@ -8,11 +8,13 @@ from grayfactor.methods.race import Tactic, race
 from grayfactor.run.search import Search
 
 _EASY_CELLS = 2**10
+_QUICK = 30_000  # a dense network of this size is reduced in no time, if seldom by much
 
 
 def auto(search: Search) -> None:
-    search.narrow(reduce(search.network, search.budget))
-    search.narrow(solve_easy_components(search.network, _EASY_CELLS, search.budget))
+    if not search.network.is_dense or search.network.size < _QUICK:
+        search.narrow(reduce(search.network, search.budget))
+        search.narrow(solve_easy_components(search.network, _EASY_CELLS, search.budget))
     search.in_parallel(lambda worker: race(worker, _portfolio(worker)))
 
 
@@ -21,12 +23,18 @@ def _portfolio(search: Search) -> dict[Tactic, float]:
     chosen: dict[Tactic, float] = {}
     if not len(network.linear.lower):
         evolution = Evolution(search)
-        chosen |= {evolution.deepen: 1, evolution.breed: 1}
+        chosen[evolution.deepen] = 1
+        if network.is_dense and network.size >= _QUICK:
+            return chosen
+        if not network.is_dense:
+            chosen[evolution.breed] = 1
     chosen[tactics.move_blocks] = 0.03
     clausal = not network.is_tables
     if clausal or network.has_constraints:
         chosen[tactics.weigh_clauses] = 1
     if search.worker == 0:
         chosen[tactics.prove_by_elimination] = 0.1
+        if not clausal:
+            chosen[tactics.branch_and_bound] = 0.04
         chosen[tactics.bound_by_cores if clausal else tactics.find_feasible] = 0.5
     return chosen

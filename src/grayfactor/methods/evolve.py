@@ -37,7 +37,7 @@ class Evolution:
     def deepen(self, search: Search, entrant: Entrant) -> Steps[None]:
         """Selective runs of growing length. The workers take the lengths in turn."""
         for rung in count(search.worker, search.workers):
-            work = self._annealer.sweeper.work(LANES)
+            work = self._annealer.work
             sweeps = max(24, 4e6 / work) * _GROWTH ** min(rung / (1 + search.workers // 3), 24)
             affordable = entrant.share * self._budget.remaining() / work
             if sweeps * (1 + _GROWTH ** min(search.workers, 2) / 2) > affordable:
@@ -46,16 +46,17 @@ class Evolution:
                 sweeps, self._rng, self._budget, True, lambda: entrant.share
             )
             best = self._best_of(samples, entrant)
-            others = [samples[rank] for rank in (LANES // 3, 2 * LANES // 3)]
-            child = self._recombine(best, others, self._solve_exactly)
-            self._enter(child, entrant, self._solve_exactly)
+            if not self._network.is_dense:  # where mixes never fall apart into small pieces
+                others = [samples[rank] for rank in (LANES // 3, 2 * LANES // 3)]
+                child = self._recombine(best, others, self._solve_exactly)
+                self._enter(child, entrant, self._solve_exactly)
             yield
 
     def breed(self, search: Search, entrant: Entrant) -> Steps[None]:
         """Recombine short runs in a tree, so that every point meets mates as good as itself."""
         waiting: list[list[Point]] = [[] for _ in range(64)]
         for run in count():
-            affordable = self._budget.remaining() / 20 / self._annealer.sweeper.work(LANES)
+            affordable = self._budget.remaining() / 20 / self._annealer.work
             sweeps = min(_SHORT_RUN * (1 + run / 50), max(20, affordable))
             samples = yield from self._annealer.run(sweeps, self._rng, self._budget)
             self._best_of(samples, entrant)
@@ -110,7 +111,9 @@ class Evolution:
             return x
         annealer = self._annealer_for(network, self._annealer.penalty)
         samples = finish(annealer.run(_INNER_RUN, self._rng, self._budget))
-        points = sorted([x, *(samples[rank] for rank in range(parents))], key=network.score)
+        points = sorted(
+            [x, *(samples[rank] for rank in range(min(parents, len(samples))))], key=network.score
+        )
         mixes = contract(network, points, self._budget)
         first = np.zeros(mixes.network.count, np.int32)
         has_shrunk = mixes.network.count < 0.6 * network.count

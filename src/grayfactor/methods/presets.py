@@ -10,7 +10,6 @@ from grayfactor.inference.reductions import reduce
 from grayfactor.methods.race import race
 from grayfactor.methods.tactics import WIDEST_FACTOR, eliminate_all, weigh_clauses
 from grayfactor.operators.annealing.annealer import Annealer, least_penalty
-from grayfactor.operators.annealing.lanes import LANES
 from grayfactor.problem.rewrite import as_tables, distinct_scopes, log_cells
 from grayfactor.run.search import Search
 
@@ -48,7 +47,7 @@ def anneal(search: Search, sweeps: int) -> None:
         annealer = Annealer(network, least_penalty(network), rng, budget)
         search.offer(search.judge(annealer.first[0]))
         for run in count():
-            affordable = 0.8 * budget.remaining() / annealer.sweeper.work(LANES)
+            affordable = 0.8 * budget.remaining() / annealer.work
             length = sweeps or int(max(8, min(16 << min(run, 18), affordable)))
             samples = finish(annealer.run(length, rng, budget, selective=True))
             point = min((search.judge(samples[rank]) for rank in range(4)), key=lambda p: p.score)

@@ -11,6 +11,7 @@ from grayfactor.run.search import Point, Search
 
 _OUTRUN = 0.09  # what is left of a tactic's share for each rival that does better
 _LEAST_SHARE = 0.04
+_FIRST_STEP = 400  # work, for each variable and scope entry
 _LEAD = 0.8  # of the work: a rival must be ahead by more than luck
 _HEAT = 10_000_000  # the work that two tactics must both have had before they are compared
 
@@ -54,7 +55,8 @@ def race(search: Search, tactics: dict[Tactic, float]) -> None:
     """Interleave the tactics in proportion to their weights, less for those that are outrun."""
     entrants = [Entrant(weight) for weight in tactics.values()]
     steps = {e: tactic(search, e) for e, tactic in zip(entrants, tactics, strict=True)}
-    debts = dict.fromkeys(entrants, 0.0)
+    # A tactic with little weight waits until it has earned its first step, which can be long.
+    debts = {e: _FIRST_STEP * search.network.size / e.weight for e in entrants}
     while steps:
         claims = {
             e: e.weight * max(_LEAST_SHARE, _OUTRUN ** sum(map(e.is_outrun_by, steps)))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from grayfactor.budget import Steps, memory_allowed
+from grayfactor.budget import SLICE, Steps, memory_allowed
+from grayfactor.inference.branching import Tree
 from grayfactor.inference.cores import search_cores
 from grayfactor.inference.elimination import eliminating, memory_needed
 from grayfactor.inference.exact import NO_POINT, improve_exactly, order_search
@@ -16,6 +17,10 @@ from grayfactor.run.search import Search
 from grayfactor.structure.ordering import Order
 
 WIDEST_FACTOR = 2**16  # cells, for a clause or linear constraint to be worth writing as a table
+_WIDEST_BOUNDED = 256  # the same, for message passing
+_SURE_TO_END = 8.0  # the weight of an elimination that fits
+_MOST_BOUNDED = 2**24  # cells in all
+_PROMISING_GAP = 0.01  # at which branching gets as much time as a search
 
 
 def eliminate_all(search: Search, tables: Network, order: Order) -> Steps[None]:
@@ -25,7 +30,7 @@ def eliminate_all(search: Search, tables: Network, order: Order) -> Steps[None]:
     search.prove(solved.network.constant)
 
 
-def prove_by_elimination(search: Search, _: Entrant) -> Steps[None]:
+def prove_by_elimination(search: Search, entrant: Entrant) -> Steps[None]:
     """Look for an order that fits the memory and the time, and run it."""
     budget = search.budget
     tables = as_tables(search.network, WIDEST_FACTOR, budget)
@@ -35,13 +40,38 @@ def prove_by_elimination(search: Search, _: Entrant) -> Steps[None]:
     spent, before = 0, budget.work
     for tries, order in enumerate(order_search(tables, max(1, most_cells), search.rng, budget)):
         spent += budget.work - before
-        if order and order.work < 10 * spent and memory_needed(order) < memory_allowed() / 2:
-            if order.work < budget.remaining() / 2:
+        fits = order and memory_needed(order) < memory_allowed() / 2
+        if order and fits and order.work < budget.remaining() / 2:
+            entrant.weight = _SURE_TO_END
+            if order.work < 20 * spent:
                 yield from eliminate_all(search, tables, order)
         if tries >= (200 if order else 5):
             return
         yield
         before = budget.work
+
+
+def branch_and_bound(search: Search, entrant: Entrant) -> Steps[None]:
+    """Close the gap from below, the harder the smaller it is. Wide factors are left out."""
+    budget = search.budget
+    while search.best().score.broken:
+        budget.spend(SLICE / 100)
+        yield
+    tables = as_tables(search.network, _WIDEST_BOUNDED, budget).only_tables()
+    if not 0 < tables.tables.cells.sum() <= min(_MOST_BOUNDED, budget.remaining() / 200):
+        return
+
+    def goal() -> int:
+        budget.await_turn()
+        return search.goal()
+
+    tree = Tree(tables, goal, lambda x: search.offer(search.judge(x)), search.rng, budget)
+    least_weight = entrant.weight
+    for _ in tree.grow():
+        search.prove(bound := tree.bound)
+        gap = (goal() - bound) / max(1, goal() - tables.constant)
+        entrant.weight = min(1.0, max(least_weight, _PROMISING_GAP / max(gap, 1e-9)))
+        yield
 
 
 def find_feasible(search: Search, _: Entrant) -> Steps[None]:

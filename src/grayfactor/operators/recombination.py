@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from grayfactor.budget import Budget
-from grayfactor.jit import device, kernel
+from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.network import Network
 from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.subproblem import FIXED, Subproblem, Substitution, substitute
@@ -46,7 +46,7 @@ def contract(network: Network, parents: Sequence[np.ndarray], budget: Budget) ->
 def _root(leader: np.ndarray, v: int) -> int:
     while leader[v] != v:
         leader[v] = leader[leader[v]]
-        v = np.int64(leader[v])
+        v = int64(leader[v])
     return v
 
 
@@ -73,10 +73,10 @@ def _blocks(scopes: Ragged, parents: np.ndarray, mirror: bool) -> Substitution:
     for factor in range(len(scopes.starts) - 1):
         begin = scopes.starts[factor]
         for k in range(begin + 1, scopes.starts[factor + 1]):
-            u = np.int64(scopes.items[k])
+            u = int64(scopes.items[k])
             for j in range(k - 1, max(begin, k - _LOOK_BACK) - 1, -1):
                 if (mirror or signature[u]) and signature[scopes.items[j]] == signature[u]:
-                    a, b = _root(leader, u), _root(leader, np.int64(scopes.items[j]))
+                    a, b = _root(leader, u), _root(leader, int64(scopes.items[j]))
                     leader[max(a, b)] = min(a, b)
                     break
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget
-from grayfactor.jit import device, kernel
+from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.network import FORBIDDEN, Network, Score, occurrences
 from grayfactor.problem.ragged import Ragged, row_sums
 from grayfactor.problem.rewrite import as_cubes, distinct_scopes
@@ -25,7 +25,7 @@ _STEP, _PRICE, _SCANNED_PRICE, _PRESSURE = range(4)
 
 
 class _Factors(NamedTuple):
-    """Products are the cubes and then the terms of the rows. Factors are the cubes, then the rows."""
+    """Products are the cubes, then the rows' terms. Factors are the cubes, then the rows."""
 
     literal_starts: np.ndarray
     variable_of: np.ndarray  # each literal
@@ -146,8 +146,8 @@ def _remove(group: _Set, member: int) -> None:
 @device
 def _draw(state: _State, count: int) -> int:
     seed = np.uint64(state.counts[_SEED]) * np.uint64(6364136223846793005) + np.uint64(1)
-    state.counts[_SEED] = np.int64(seed)
-    return np.int64((seed >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
+    state.counts[_SEED] = int64(seed)
+    return int64((seed >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
 
 
 @device
@@ -171,11 +171,11 @@ def _weigh_cube(factors: _Factors, state: _State, cube: int, amount: float) -> N
     kind, products = factors.kind[cube], factors.products
     if state.missing[cube, 0] == 1:
         state.field[np.uint32(state.missing[cube, 1]), kind] += amount
-        _insert(state.promising, np.int64(factors.variable_of[np.uint32(state.missing[cube, 1])]))
+        _insert(state.promising, int64(factors.variable_of[np.uint32(state.missing[cube, 1])]))
     elif state.missing[cube, 0] == 0:
         for k in range(np.uint64(products.starts[cube]), np.uint64(products.starts[cube + 1])):
             state.field[np.uint32(products.items[k]), kind] += amount
-            _insert(state.promising, np.int64(factors.variable_of[np.uint32(products.items[k])]))
+            _insert(state.promising, int64(factors.variable_of[np.uint32(products.items[k])]))
         state.counts[_STEPS] += products.starts[cube + 1] - products.starts[cube]
 
 
@@ -198,7 +198,7 @@ def _weigh_row(factors: _Factors, state: _State, row: int, amount: float) -> int
             for k in range(products.starts[term], products.starts[term + 1]):
                 state.gains[products.items[k]] += factors.coefficients[term]
     for k in range(scopes.starts[row], scopes.starts[row + 1]):
-        v = np.int64(scopes.items[k])
+        v = int64(scopes.items[k])
         rest = total - state.gains[state.chosen[v]]
         for literal in range(factors.literal_starts[v], factors.literal_starts[v + 1]):
             then = rest + state.gains[literal]
@@ -221,18 +221,18 @@ def _add_weight(factors: _Factors, state: _State, factor: int, amount: float) ->
 
 @device
 def _move(factors: _Factors, state: _State, literal: int) -> None:
-    v, cubes, rows = np.int64(factors.variable_of[literal]), factors.cubes_of, factors.rows_of
+    v, cubes, rows = int64(factors.variable_of[literal]), factors.cubes_of, factors.rows_of
     for arriving in range(2):
-        own = literal if arriving else np.int64(state.chosen[v])
+        own = literal if arriving else int64(state.chosen[v])
         state.chosen[v] = own
         for at in range(rows.starts[v], rows.starts[v + 1]):
-            row = np.int64(rows.items[at])
+            row = int64(rows.items[at])
             factor = len(factors.costs) + row
             fails = _weigh_row(factors, state, row, state.weight[factor] * (2 * arriving - 1)) != 0
             if fails != (state.failing_own.place[factor] > 0):
                 _set_failing(factors, state, factor, fails)
         for at in range(np.uint64(cubes.starts[own]), np.uint64(cubes.starts[own + 1])):
-            cube = np.int64(np.uint32(cubes.items[at]))
+            cube = int64(np.uint32(cubes.items[at]))
             # What changes is what the cube adds while this variable's literal holds.
             state.missing[cube, 0] -= arriving
             state.missing[cube, 1] ^= own * arriving
@@ -259,7 +259,7 @@ def _price(state: _State, literal: int) -> float:
 @device
 def _best_change(factors: _Factors, state: _State, v: int) -> tuple[int, float]:
     """The variable's best other literal, and what taking it gains."""
-    now, best, lowest = np.int64(state.chosen[v]), 0, np.inf
+    now, best, lowest = int64(state.chosen[v]), 0, np.inf
     first, end = factors.literal_starts[v], factors.literal_starts[v + 1]
     if end - first == 2:
         best = 2 * first + 1 - now
@@ -279,7 +279,7 @@ def _improving_move(factors: _Factors, state: _State) -> int:
     move, most, oldest, found = -1, 0.0, 0, 0
     while found < promising.members[0] and found < _SAMPLES:
         few = promising.members[0] <= _SAMPLES
-        v = np.int64(promising.members[1 + (found if few else _draw(state, promising.members[0]))])
+        v = int64(promising.members[1 + (found if few else _draw(state, promising.members[0]))])
         literal, gain = _best_change(factors, state, v)
         state.counts[_STEPS] += 2
         if gain <= noise:
@@ -305,11 +305,11 @@ def _repairing_move(factors: _Factors, state: _State, factor: int) -> int:
             product = first + _draw(state, factors.term_starts[row + 1] - first)
             wanted = way * factors.coefficients[product] > 0
         for k in range(products.starts[product], products.starts[product + 1]):
-            literal = np.int64(products.items[k])
-            v = np.int64(factors.variable_of[literal])
+            literal = int64(products.items[k])
+            v = int64(factors.variable_of[literal])
             if wanted == (state.chosen[v] == literal):
                 continue
-            gain = _price(state, np.int64(state.chosen[v])) - _price(state, literal)
+            gain = _price(state, int64(state.chosen[v])) - _price(state, literal)
             if not wanted:
                 literal, gain = _best_change(factors, state, v)
             if gain > most or (gain == most and state.moved_at[v] < oldest):
@@ -361,7 +361,7 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
         move = _improving_move(factors, state)
         if move < 0:
             for at in range(1, state.failing_own.members[0] + 1):
-                factor = np.int64(state.failing_own.members[at])
+                factor = int64(state.failing_own.members[at])
                 _add_weight(factors, state, factor, levels[_STEP] * factors.unit[factor])
             if counts[_COST] >= aim:
                 levels[_PRICE] += levels[_STEP] * levels[_PRESSURE]
@@ -377,7 +377,7 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
                     if factors.kind[factor] == _OWN:
                         faded = factors.unit[factor] - state.weight[factor] * (1 - 1e-9)
                         _add_weight(factors, state, factor, faded)
-            factor = np.int64(failing.members[1 + _draw(state, failing.members[0])])
+            factor = int64(failing.members[1 + _draw(state, failing.members[0])])
             move = _repairing_move(factors, state, factor)
             counts[_STEPS] += 10 + state.failing_own.members[0]
         if move >= 0:

@@ -134,7 +134,7 @@ class Problem:
             self.add_terms(Tables.uniform(np.array([positions]), cells, len(cells)))
 
     def add_factors(self, scopes: Any, tables: Any) -> None:
-        """Add a factor for each row of positions: `tables` has one table a row, or is one for all."""
+        """Add a factor for each row of positions: `tables` has one a row, or is one for all."""
         rows, shape = self._scopes(scopes), _shape_of(tables)
         if not len(rows):
             return

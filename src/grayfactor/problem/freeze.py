@@ -92,7 +92,8 @@ def freeze(objective: Objective, to_beat: Fraction | None = None) -> tuple[Netwo
             *(np.array([0, len(s.cells)]) for s in sparse),
         ]
     )
-    uses = np.concatenate([tables.table, np.arange(len(tables.starts) - 1, len(starts) - 1)])
+    uses = np.bincount(tables.table, minlength=len(starts) - 1)  # how many factors read each run
+    uses[len(tables.starts) - 1 :] = 1
     cells = Numbers.join(runs)
     cells = replace(cells, values=cells.values * sign)
     costs, scale = _integer_costs(cells, starts, uses, limit if to_beat is None else to_beat)
@@ -148,7 +149,7 @@ def _integer_costs(
     highest = FORBIDDEN if cells.is_exact else np.inf
     least = np.minimum.reduceat(np.where(forbidden, highest, cells.values), starts[:-1])
     least[np.logical_and.reduceat(forbidden, starts[:-1])] = 0
-    offset = Numbers.allowed(least[uses], cells.decimals).total()
+    offset = Numbers.allowed(least, cells.decimals).total(uses)
     excess = cells.values - np.repeat(least, lengths)
     if cells.is_exact:
         excess = excess.view(np.uint64)  # which a difference of two int64 always fits
@@ -157,20 +158,20 @@ def _integer_costs(
         blur = 1e-12 * (abs(to_beat) + abs(offset))
         forbidden = forbidden | (excess > (math.floor(room) if cells.is_exact else room + blur))
     excess[forbidden] = 0
-    worst = np.maximum.reduceat(excess, starts[:-1])[uses]
+    worst = np.maximum.reduceat(excess, starts[:-1])
 
     if cells.is_exact:
-        _require_room(exact_sum(worst))
+        _require_room(exact_sum(worst, uses))
         step = int(np.gcd.reduce(excess)) or 1
         costs = (excess // np.uint64(step)).view(np.int64) if step > 1 else excess.view(np.int64)
-        is_full = exact_sum(worst) // step == FORBIDDEN
+        is_full = exact_sum(worst, uses) // step == FORBIDDEN
         scale = Scale(offset, Fraction(step, 10**cells.decimals), Fraction(0), False, is_full)
     else:
         lattice = _lattice(excess)
-        unit = lattice or 2.0 ** max(-1070, math.frexp(worst.sum())[1] - _FLOAT_BITS)
+        unit = lattice or 2.0 ** max(-1070, math.frexp(worst @ uses)[1] - _FLOAT_BITS)
         rounded = np.rint(excess / unit)
-        error = np.abs(excess - rounded * unit).max(initial=0) * len(uses)
-        error += 2.0**-50 * (worst.sum() + abs(offset)) or unit
+        error = np.abs(excess - rounded * unit).max(initial=0) * uses.sum()
+        error += 2.0**-50 * (worst @ uses + abs(offset)) or unit
         costs = rounded.astype(np.int64)
         scale = Scale(offset, Fraction(unit), Fraction(error), lattice is None, False)
     costs[forbidden] = FORBIDDEN

@@ -11,6 +11,8 @@ from grayfactor.problem.ragged import Ragged, starts_of
 from grayfactor.problem.terms import LinearConstraints, Products
 
 FORBIDDEN = 2**63 - 1  # the costs of a feasible point add up to less
+_FEW = 150  # variables
+_DENSITY = 0.05
 
 
 class CostTables(NamedTuple):
@@ -99,6 +101,15 @@ class Network:
         return bool((costs == costs[mirrored]).all())
 
     @cached_property
+    def is_dense(self) -> bool:
+        """Whether it is many bits in pairs, and so many pairs that a matrix is their best form."""
+        tables = self.tables
+        if self.count < _FEW or len(tables.table) < _DENSITY * self.count**2 / 2:
+            return False
+        are_pairs = self.is_binary and self.is_tables and np.diff(tables.starts).max() <= 4
+        return bool(are_pairs and not self.has_constraints)
+
+    @cached_property
     def has_constraints(self) -> bool:
         hard = (self.tables.costs == FORBIDDEN).any() or (abs(self.weights) == FORBIDDEN).any()
         return bool(hard or len(self.linear.lower))
@@ -144,6 +155,13 @@ class Network:
             constant=FORBIDDEN if self.constant == FORBIDDEN else 0,
         )
 
+    def only_tables(self) -> "Network":
+        """The same network without cubes and linear constraints: so no point costs more."""
+        none = np.zeros(0, np.int64)
+        return replace(
+            self, cubes=self.cubes.take(none), weights=none, linear=self.linear.take(none)
+        )
+
     def random_point(self, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(self.sizes, dtype=np.int32)
 
@@ -152,6 +170,16 @@ class Network:
 def add(first: int, second: int) -> int:
     """The sum of two costs, which stays at FORBIDDEN."""
     return first + min(second, FORBIDDEN - first)
+
+
+@device
+def cell_at(sizes: np.ndarray, scopes: Ragged, factor: int, x: np.ndarray) -> int:
+    """Where a point falls in a factor's table."""
+    cell = 0
+    for k in range(np.uint64(scopes.starts[factor]), np.uint64(scopes.starts[factor + 1])):
+        v = np.uint32(scopes.items[k])
+        cell = cell * sizes[v] + x[v]
+    return cell
 
 
 @device
@@ -174,12 +202,9 @@ def _score(
     x: np.ndarray,
 ) -> tuple[int, int]:
     broken = total = 0
-    scopes = tables.scopes
     for factor in range(len(tables.table)):
-        cell = 0
-        for k in range(scopes.starts[factor], scopes.starts[factor + 1]):
-            cell = cell * sizes[scopes.items[k]] + x[scopes.items[k]]
-        cost = tables.costs[tables.starts[tables.table[factor]] + cell]
+        start = tables.starts[np.uint32(tables.table[factor])]
+        cost = tables.costs[np.uint64(start + cell_at(sizes, tables.scopes, factor, x))]
         broken += cost == FORBIDDEN
         total += 0 if cost == FORBIDDEN else cost
     for cube in range(len(weights)):

@@ -26,9 +26,12 @@ def sign_of(sense: Sense) -> int:
     return 1 if sense == "min" else -1
 
 
-def exact_sum(integers: np.ndarray) -> int:
-    """The sum of 64-bit integers, without overflow."""
-    return (int((integers >> 32).sum()) << 32) + int((integers & 0xFFFFFFFF).sum())
+def exact_sum(integers: np.ndarray, times: np.ndarray | None = None) -> int:
+    """The sum of 64-bit integers, each counted once or so many `times`, without overflow."""
+    high, low = integers >> 32, integers & 0xFFFFFFFF
+    if times is not None:
+        high, low = high * times.astype(high.dtype), low * times.astype(low.dtype)
+    return (int(high.sum()) << 32) + int(low.sum())
 
 
 @dataclass(frozen=True)
@@ -126,11 +129,11 @@ class Numbers:
     def floats(self) -> np.ndarray:
         return self.values / 10**self.decimals
 
-    def total(self) -> Fraction:
-        """The sum, which is exact, or for floats rounded only once."""
+    def total(self, times: np.ndarray | None = None) -> Fraction:
+        """The sum, with each value counted `times`: exact, or for floats rounded only once."""
         if self.is_exact:
-            return Fraction(exact_sum(self.values), 10**self.decimals)
-        return Fraction(math.fsum(self.values.tolist()))
+            return Fraction(exact_sum(self.values, times), 10**self.decimals)
+        return Fraction(math.fsum(np.repeat(self.values, 1 if times is None else times).data))
 
     def report(self, total: Fraction) -> Value:
         """A total as users see it: an integer for integer input."""

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from grayfactor.errors import InputError
+from grayfactor.jit import kernel
+from grayfactor.problem.network import cell_at
 from grayfactor.problem.numbers import Numbers, Sense, Value, sign_of
-from grayfactor.problem.ragged import Ragged, row_sums, strides_of
+from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.terms import (
     BlackBox,
     Cubes,
@@ -69,7 +70,7 @@ class Objective:
 
     @property
     def terms(self) -> list[Term]:
-        listed = [self.tables, self.cubes, *self.sparse, self.linear]
+        listed: list[Term] = [self.tables, self.cubes, *self.sparse, self.linear]
         return [*listed, *self.functions, *self.black_boxes]
 
     @property
@@ -77,19 +78,14 @@ class Objective:
         """The value of an infeasible point."""
         return sign_of(self.sense) * math.inf
 
-    @cached_property
-    def _strides(self) -> np.ndarray:
-        return strides_of(self.tables.scopes, self.sizes)
-
     def parts(self, x: np.ndarray) -> Numbers:
-        """What each table, cube, sparse table, linear constraint and function adds, in that order."""
-        scopes, weights = self.tables.scopes, self.cubes.weights
-        cell = row_sums(scopes.starts, x[scopes.items] * self._strides)
+        """What each table, cube, sparse table, linear constraint and function adds, in turn."""
+        tables, weights, x = self.tables, self.cubes.weights, x.astype(np.int32)
         held = self.cubes.products.hold(x)
         broken = self.linear.broken(x)
         return Numbers.join(
             [
-                self.tables.cells[self.tables.starts[self.tables.table] + cell],
+                tables.cells[_cells_at(self.sizes, tables.scopes, tables.table, tables.starts, x)],
                 Numbers(weights.values * held, weights.forbidden & held, weights.decimals),
                 *(_look_up(sparse, x) for sparse in self.sparse),
                 Numbers(np.zeros(len(broken), np.int64), broken),
@@ -141,6 +137,16 @@ class Objective:
         """The value of the `outcome`, or `worst`."""
         outcome = self.outcome(parts, called)
         return self.worst if outcome is None else outcome.value
+
+
+@kernel
+def _cells_at(
+    sizes: np.ndarray, scopes: Ragged, table: np.ndarray, starts: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    cells = np.empty(len(table), np.int64)
+    for factor in range(len(table)):
+        cells[factor] = starts[table[factor]] + cell_at(sizes, scopes, factor, x)
+    return cells
 
 
 def _look_up(sparse: SparseTable, x: np.ndarray) -> Numbers:

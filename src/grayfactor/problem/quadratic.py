@@ -6,6 +6,7 @@ import numpy as np
 
 from grayfactor.errors import InputError
 from grayfactor.problem.numbers import Numbers
+from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.terms import Tables
 
 
@@ -26,14 +27,26 @@ def cut_terms(pairs: np.ndarray, weights: Numbers) -> list[Tables]:
 
 def _terms(pairs: np.ndarray, weights: Numbers, edge: list[int], loop: list[int]) -> list[Tables]:
     def tables(scopes: np.ndarray, scales: Numbers, pattern: list[int]) -> Tables:
-        cells = Numbers.allowed(np.outer(scales.values, pattern).ravel(), scales.decimals)
-        return Tables.uniform(scopes, cells, len(pattern))
+        distinct, table = _shared(scales.values)
+        cells = Numbers.allowed(np.outer(distinct, pattern).ravel(), scales.decimals)
+        return Tables(Ragged.of(scopes), table, np.arange(len(distinct) + 1) * len(pattern), cells)
 
     is_loop = pairs[:, 0] == pairs[:, 1]
     return [
         tables(pairs[~is_loop], weights[~is_loop], edge),
         tables(pairs[is_loop, :1], weights[is_loop], loop),
     ]
+
+
+def _shared(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights that need a table, and each pair's. Integers in a small range share theirs."""
+    if weights.dtype.kind != "i" or not len(weights):
+        return weights, np.arange(len(weights))
+    least = int(weights.min())
+    if int(weights.max()) - least > len(weights):
+        return weights, np.arange(len(weights))
+    is_used = np.bincount(weights - least) > 0
+    return least + np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[weights - least]
 
 
 def matrix_entries(matrix: Any) -> tuple[int, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget, require_memory
-from grayfactor.jit import kernel
+from grayfactor.jit import int64, kernel
 from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, spread
 from grayfactor.problem.numbers import exact_sum
 from grayfactor.problem.ragged import Ragged, row_sums, starts_of
@@ -130,17 +130,23 @@ def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution) -
             same &= change.values.items[first + value] == value
         untouched[v] = same
 
-    slots = 4
-    while slots < 2 * factors:
-        slots *= 2
-    by_hash = np.zeros(slots, np.int32)  # a group, from 1
+    # Equal scopes are found in a small hash table for each least variable, which suits the cache.
+    regions = np.zeros(len(change.sizes) + 2, np.int64)
+    for factor in range(factors):
+        least = np.uint32(len(change.sizes))  # as unsigned, FIXED is above this
+        for k in range(np.uint64(old.starts[factor]), np.uint64(old.starts[factor + 1])):
+            least = min(least, np.uint32(change.block[np.uint32(old.items[k])]))
+        regions[least + 1] += 2
+    for block in range(len(change.sizes)):
+        regions[block + 1] += regions[block]
+    by_hash = np.zeros(regions[len(change.sizes)], np.int32)  # a group, from 1
     seen_in = np.zeros(len(change.sizes), np.int32)  # the last factor, from 1
     group, copies = np.zeros(factors, np.int32), np.zeros(factors, np.int32)
     starts, items = np.zeros(factors + 1, np.int64), np.zeros(len(old.items), np.int32)
     groups = 0
     for factor in range(factors):
         first = end = starts[groups]
-        key, intact = 0, True
+        key, intact, lowest = np.uint32(0), True, len(change.sizes)
         for k in range(old.starts[factor], old.starts[factor + 1]):
             block = change.block[old.items[k]]
             if block == FIXED or seen_in[block] == factor + 1:
@@ -150,11 +156,13 @@ def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution) -
             seen_in[block], items[end] = factor + 1, block
             end += 1
             mixed = np.uint64(block + 1) * np.uint64(_HASH)
-            key += np.int64((mixed ^ (mixed >> np.uint64(29))) * np.uint64(_HASH) >> np.uint64(32))
+            mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(_HASH) >> np.uint64(32)
+            key, lowest = np.uint32(key + mixed), min(lowest, block)
         if end == first:
             group[factor] = FIXED
             continue
-        slot = key & (slots - 1)
+        region, region_end = regions[lowest], regions[lowest + 1]
+        slot = region + int64(np.uint64(key) * np.uint64(region_end - region) >> np.uint64(32))
         while by_hash[slot]:
             other = by_hash[slot] - 1
             same = starts[other + 1] - starts[other] == end - first
@@ -163,7 +171,7 @@ def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution) -
             if same:
                 copies[other] = -1
                 break
-            slot = (slot + 1) & (slots - 1)
+            slot = region if slot + 1 == region_end else slot + 1
         if not by_hash[slot]:
             copies[groups] = tables.table[factor] if intact else -1
             groups += 1
@@ -235,7 +243,7 @@ def _fill_tables(
         offsets[0], cells = offset, 1
         for k in range(begin, end):
             block = new.items[k]
-            cells = spread(offsets, cells, steps, first_step[block], np.int64(change.sizes[block]))
+            cells = spread(offsets, cells, steps, first_step[block], int64(change.sizes[block]))
         target = plan.starts[plan.table[g]]
         for cell in range(cells):
             costs[target + cell] = add(costs[target + cell], tables.costs[offsets[cell]])

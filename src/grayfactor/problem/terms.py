@@ -13,7 +13,7 @@ import numpy as np
 from grayfactor.problem.numbers import Numbers
 from grayfactor.problem.ragged import Ragged, join_starts, positions, row_sums, starts_of
 
-# A linear constraint's coefficients add up to less than this in magnitude, so it serves as infinity.
+# A linear constraint's coefficients add up to less than this in size, so it serves as infinity.
 UNBOUNDED = 2**61
 
 

@@ -13,15 +13,17 @@ from grayfactor.problem.builder import Problem
 from grayfactor.problem.freeze import freeze
 from grayfactor.problem.network import Score
 from grayfactor.problem.numbers import Value
-from grayfactor.problem.objective import Objective
+from grayfactor.problem.objective import Objective, Outcome
 from grayfactor.problem.subproblem import tidy
 from grayfactor.run.evaluator import Evaluator, Proposals, Space
 from grayfactor.run.incumbent import Incumbent, Standing
-from grayfactor.run.result import Progress, Result, Seconds, Status
+from grayfactor.run.result import Progress, Result, Seconds, Solution, Status
 from grayfactor.run.search import Point, Record, Search, TooCoarse
+from grayfactor.run.shortlist import Entry, Listing, Shortlist
 
 _POLL = 0.02  # seconds
 _GRACE = 0.03  # for workers to notice the end; past it, they finish their step unwaited for
+_FOR_THE_BEST = 0.8  # of the budget, when the rest is for the runners-up
 
 
 class Run:
@@ -36,12 +38,14 @@ class Run:
         seed: int,
         start: np.ndarray | None,
         callback: Callable[[Progress], Any] | None,
+        shortlist: Shortlist | None,
     ) -> None:
         self._problem, self._deadline, self._limit = problem, deadline, max_evaluations
         self._seed, self._rng, self._start = seed, np.random.default_rng(seed), start
-        self._incumbent = Incumbent(problem.sense, target, deadline.watch)
-        self._callback, self._reported = callback, Standing()
+        self._incumbent = Incumbent(problem.sense, target, deadline.watch, shortlist)
+        self._callback = callback
         self._evaluations: Callable[[], int] = lambda: 0
+        self._searched: Objective | None = None
 
     def evaluate(self, method: Callable[[Space], Proposals]) -> None:
         """Run a method that sees only the values of whole points."""
@@ -56,8 +60,18 @@ class Run:
         except Stop as stop:
             self._deadline.cancel(stop.args[0])
 
-    def search(self, method: Callable[[Search], None], objective: Objective, workers: int) -> None:
-        """Run a method that reads the factors, in the background, and watch over it."""
+    def search(
+        self,
+        method: Callable[[Search], None],
+        fill: Callable[[Listing], None],
+        objective: Objective,
+        workers: int,
+    ) -> None:
+        """Run a method that reads the factors, in the background, and watch over it.
+
+        If there is a shortlist, `fill` has the last word on it.
+        """
+        self._searched = objective
         literals = objective.cubes.products.values, objective.linear.products.values
         entries = len(objective.tables.scopes.items) + sum(map(len, literals))
         evaluation = CALL + 3 * (len(objective.sizes) + entries)
@@ -68,7 +82,11 @@ class Run:
         def work() -> None:
             try:
                 budget.work = evaluation
-                self._search(method, objective, budget, workers)
+                if shortlist := self._incumbent.shortlist:
+                    self._search_in_part(method, objective, budget, workers)
+                    self._list(fill, shortlist, objective, budget)
+                else:
+                    self._search(method, objective, budget, workers)
                 self._deadline.cancel("finished")
             except Stop as stop:
                 self._deadline.cancel(stop.args[0])
@@ -95,14 +113,13 @@ class Run:
         self._incumbent.offer(x, objective.outcome(objective.parts(x)))
         network, scale = freeze(objective)
         while True:
-            record, given = Record(Point(x, Score(0, 0))), self._start is not None
+            record = Record(Point(x, Score(0, 0)))
             search = Search(
                 network,
                 budget,
                 self._rng,
                 workers,
                 record,
-                given,
                 lambda x: x,
                 objective,
                 scale,
@@ -124,16 +141,64 @@ class Run:
                 # Every feasible point, if there is one, pays every cost in full: so any will do.
                 network, scale = network.constraints(), scale.at_worst()
 
+    def _search_in_part(
+        self, method: Callable[[Search], None], objective: Objective, budget: Budget, workers: int
+    ) -> None:
+        """Leave time for the runners-up, and go on to them after a proof too."""
+        try:
+            with budget.portion(_FOR_THE_BEST):
+                self._search(method, objective, budget, workers)
+        except Stop as stop:
+            if stop.args != ("solved",) or not self._incumbent.standing.best:
+                raise
+            self._incumbent.raise_bound(self._incumbent.standing.best)
+
+    def _list(
+        self,
+        fill: Callable[[Listing], None],
+        shortlist: Shortlist,
+        objective: Objective,
+        budget: Budget,
+    ) -> None:
+        network, scale = freeze(objective)
+        whole = tidy(network, budget)  # which variables it drops does not depend on the costs
+
+        def offer(point: np.ndarray) -> Outcome | None:
+            budget.spend(20 * whole.network.size + 5 * CALL)
+            x = whole.lift(point)
+            outcome = objective.outcome(objective.parts(x))
+            self._incumbent.offer(x, outcome)
+            return outcome
+
+        while True:
+            fill(Listing(whole.network, shortlist, budget, self._rng, offer, whole.project))
+            if scale.is_full and shortlist.cutoff is None:
+                return  # points that pay every cost in full were taken for infeasible
+            if not scale.is_rounded:
+                raise Stop("solved")
+            # Huge costs may have blurred the order, and those past the cutoff can now be forbidden.
+            coarse, (network, scale) = scale, freeze(objective, shortlist.cutoff)
+            if 2**10 * scale.unit > coarse.unit:
+                raise Stop("solved")
+            whole = tidy(network, budget)
+
     def _report(self) -> None:
-        standing = self._incumbent.standing
-        if self._callback is None or standing is self._reported:
+        """Tell the callback of each change or, once the run is cut short, of the latest."""
+        news = self._incumbent.news
+        while news:
+            standing, seconds = news.popleft()
+            is_late = self._deadline.watch.elapsed >= self._deadline.seconds
+            if not (news and (is_late or self._deadline.reason in ("interrupted", "callback"))):
+                self._tell(standing, seconds)
+
+    def _tell(self, standing: Standing, seconds: float) -> None:
+        if self._callback is None:
             return
-        self._reported = standing
         progress = Progress(
             standing.best.value if standing.best else None,
             standing.bound.value if standing.bound else None,
             None if standing.x is None else standing.x.copy(),
-            self._deadline.watch.elapsed,
+            seconds,
             self._evaluations(),
         )
         try:
@@ -150,6 +215,14 @@ class Run:
             self._deadline.watch,
         )
         best, bound = standing.best, standing.bound
+        listed = []
+        if best and standing.x is not None:
+            searched, shortlist = self._searched, self._incumbent.shortlist
+            if searched and searched.outcome(searched.parts(standing.x)) != best:
+                raise RuntimeError(f"a fault in grayfactor: its point is not worth {best.value}")
+            first = Entry(standing.x, best)
+            listed = shortlist.headed_by(first) if shortlist else [first]
+        variables = self._problem.variables
         status: Status
         if stop == "solved" or (best and bound and bound.loss >= best.loss):
             status, bound = ("optimal", best) if best else ("infeasible", None)
@@ -166,5 +239,6 @@ class Run:
             stop or "finished",
             self._evaluations(),
             Seconds(watch.compiling, watch.elapsed, standing.seconds),
-            self._problem.variables,
+            [Solution(entry.outcome.value, entry.x, variables) for entry in listed],
+            variables,
         )

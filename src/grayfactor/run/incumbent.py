@@ -1,14 +1,17 @@
 """The best point and the best bound so far, in the user's own terms."""
 
 import threading
+from collections import deque
 from dataclasses import dataclass, replace
-from fractions import Fraction
 
 import numpy as np
 
 from grayfactor.budget import Stop, Stopwatch
 from grayfactor.problem.numbers import Sense, Value, sign_of
 from grayfactor.problem.objective import Outcome
+from grayfactor.run.shortlist import Shortlist
+
+_BACKLOG = 64  # changes; a callback that falls further behind misses the oldest
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,14 @@ class Standing:
 
 
 class Incumbent:
-    """Takes only points that were evaluated on the original problem."""
+    """Takes only whole points of the original problem, each with its own value."""
 
-    def __init__(self, sense: Sense, target: Value | None, watch: Stopwatch) -> None:
+    def __init__(
+        self, sense: Sense, target: Value | None, watch: Stopwatch, shortlist: Shortlist | None
+    ) -> None:
+        self.shortlist = shortlist
         self.standing = Standing()
+        self.news: deque[tuple[Standing, float]] = deque(maxlen=_BACKLOG)  # with their times
         self.changed = threading.Event()
         self._sign, self._target, self._watch = sign_of(sense), target, watch
         self._lock = threading.Lock()
@@ -35,16 +42,21 @@ class Incumbent:
         if outcome is None:
             return
         with self._lock:
+            if self.shortlist:
+                self.shortlist.add(x, outcome)
             best = self.standing.best
             if best is None or outcome.loss < best.loss or (wins_ties and outcome == best):
                 x, seconds = x.astype(np.int64), self._watch.elapsed
-                self.standing = replace(self.standing, x=x, best=outcome, seconds=seconds)
-                self.changed.set()
+                self._publish(replace(self.standing, x=x, best=outcome, seconds=seconds), seconds)
         if self._target is not None and self._sign * outcome.value <= self._sign * self._target:
             raise Stop("target")
 
-    def raise_bound(self, loss: Fraction, value: Value) -> None:
+    def raise_bound(self, bound: Outcome) -> None:
         with self._lock:
-            if self.standing.bound is None or loss > self.standing.bound.loss:
-                self.standing = replace(self.standing, bound=Outcome(loss, value))
-                self.changed.set()
+            if self.standing.bound is None or bound.loss > self.standing.bound.loss:
+                self._publish(replace(self.standing, bound=bound), self._watch.elapsed)
+
+    def _publish(self, standing: Standing, seconds: float) -> None:
+        self.standing = standing
+        self.news.append((standing, seconds))
+        self.changed.set()

@@ -34,6 +34,19 @@ class Progress:
 
 
 @dataclass(frozen=True, eq=False)
+class Solution:
+    """One of the `top` solutions."""
+
+    value: Value
+    x: np.ndarray
+    variables: Variables = field(repr=False)
+
+    @cached_property
+    def assignment(self) -> dict[Hashable, Any]:
+        return self.variables.assignment(self.x)
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """The best feasible point that a run evaluated, and what it proved."""
 
@@ -47,6 +60,7 @@ class Result:
     stop: str  # solved, target, time-limit, max-evaluations, interrupted, callback or finished
     evaluations: int
     seconds: Seconds
+    solutions: list[Solution] = field(repr=False)  # up to `top`, from `x` down
     variables: Variables = field(repr=False)
 
     @cached_property

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,12 @@ from grayfactor.budget import Budget, Stop
 from grayfactor.problem.freeze import Scale
 from grayfactor.problem.network import FORBIDDEN, Network, Score
 from grayfactor.problem.numbers import sign_of
-from grayfactor.problem.objective import Objective
+from grayfactor.problem.objective import Objective, Outcome
 from grayfactor.problem.subproblem import PointMap, Subproblem
 from grayfactor.run.incumbent import Incumbent
 
 _COARSE = 2**32  # a best cost of fewer units than this is badly resolved, if costs were rounded
+_TOLERANCE_BITS = 31  # with floats, a gap of less than 5e-10 of the cost counts as closed
 
 
 class TooCoarse(Exception):  # noqa: N818 (it is no error)
@@ -45,7 +47,6 @@ class Search:
     rng: np.random.Generator
     workers: int
     record: Record
-    has_start: bool  # whether the user gave a point to start from
     _lift: PointMap
     _objective: Objective
     _scale: Scale
@@ -74,19 +75,38 @@ class Search:
         """Report a point, and say whether it is the best so far."""
         self.budget.await_turn()
         with self.record.lock:
-            if point.score >= self.record.best.score:
+            shortlist, (broken, cost) = self._incumbent.shortlist, point.score
+            is_best = point.score < self.record.best.score
+            if not is_best and not (shortlist and shortlist.has_room_for(self._scale.loss(cost))):
                 return False
-            if not point.score.broken:
+            if not broken:
                 x = self._lift(point.x)
-                outcome = self._objective.outcome(self._objective.parts(x))
-                self._incumbent.offer(x, outcome, wins_ties=self._scale.error > 0)
-                is_coarse = self._scale.is_rounded and point.score.cost < _COARSE
+                outcome = self._outcome(x, cost)
+                self._incumbent.offer(x, outcome, wins_ties=is_best and self._scale.error > 0)
+                is_coarse = is_best and self._scale.is_rounded and cost < _COARSE
                 if is_coarse and outcome and outcome.loss > self._scale.offset:
                     raise TooCoarse
-            self.record.best = point
-            self._stop_if_solved()
-        self.budget.spend(20 * self.network.size)
-        return True
+            if is_best:
+                self.record.best = point
+                self._stop_if_solved()
+        self.budget.spend(20 * (self.network.size if self._scale.error else self.network.count))
+        return is_best
+
+    def goal(self) -> int:
+        """A cost that ends the run if no point is below it: that of the best, within tolerance."""
+        cost = self.record.best.score.total
+        slack = cost >> _TOLERANCE_BITS if self._scale.error and cost < FORBIDDEN else 0
+        return min(cost - slack, self._scale.ceiling)
+
+    def _outcome(self, x: np.ndarray, cost: int) -> Outcome | None:
+        """An exact scale gives the value without the original terms, which check it at the end."""
+        if self._scale.error or self._incumbent.shortlist or cost >= self._scale.ceiling:
+            return self._objective.outcome(self._objective.parts(x))
+        return self._in_user_terms(self._scale.loss(cost))
+
+    def _in_user_terms(self, loss: Fraction) -> Outcome:
+        total = sign_of(self._objective.sense) * loss
+        return Outcome(loss, self._objective.tables.cells.report(total))
 
     def prove(self, lower: int) -> None:
         """Report that no point costs less than `lower`, unless one already offered does."""
@@ -95,11 +115,10 @@ class Search:
             self.record.lower = max(self.record.lower, lower)
             self._stop_if_solved()
             loss = self._scale.loss(self.record.lower) - self._scale.error
-            value = self._objective.tables.cells.report(sign_of(self._objective.sense) * loss)
-            self._incumbent.raise_bound(loss, value)
+            self._incumbent.raise_bound(self._in_user_terms(loss))
 
     def _stop_if_solved(self) -> None:
-        if self.record.lower >= min(self.record.best.score.total, self._scale.ceiling):
+        if self.record.lower >= self.goal():
             raise Stop("solved")
 
     def in_parallel(self, job: Callable[["Search"], None]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget
-from grayfactor.jit import device, kernel
+from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.ragged import Ragged
 
 _OPEN, _GONE, _HELD = 0, 1, 2
@@ -96,7 +96,7 @@ class _Graph(NamedTuple):
 def _slot(graph: _Graph, u: int, v: int) -> int:
     """Where the edge is in the hash set or, complemented, where it would go."""
     key = (min(u, v) << 32) + max(u, v)
-    slot = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
+    slot = int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
     while True:
         slot &= len(graph.edges) - 1
         if graph.edges[slot] == key:
@@ -111,7 +111,7 @@ def _connect(graph: _Graph, clique: np.ndarray, begin: int, end: int, bits: np.n
     """Join all these variables; False if the graph has no room."""
     for i in range(begin, end):
         for j in range(begin, i):
-            u, v = np.int64(clique[i]), np.int64(clique[j])
+            u, v = int64(clique[i]), int64(clique[j])
             slot = _slot(graph, u, v)
             if slot >= 0:
                 continue
@@ -192,7 +192,7 @@ def _order(
     changed, done, full = count, 0, False
     while count and not full and steps < allowance:
         for i in range(changed):
-            u = np.int64(around[i])
+            u = int64(around[i])
             key = rule.size * graph.width[u] + rule.priority[u]
             if graph.width[u] > caps[u]:
                 key = max(_NEVER * graph.width[u], key)
@@ -201,10 +201,10 @@ def _order(
                 steps += degree * degree // 4
                 for a in range(degree):
                     for b in range(a):
-                        missing = _slot(graph, np.int64(second[a]), np.int64(second[b])) < 0
+                        missing = _slot(graph, int64(second[a]), int64(second[b])) < 0
                         key += rule.fill * missing
             _rekey(winners, keys, u, key)
-        v = np.int64(winners[1])
+        v = int64(winners[1])
         if keys[v] == np.inf or (keys[v] >= _NEVER and not hold):
             break
         changed = _neighbours(graph, v, around)
@@ -214,13 +214,13 @@ def _order(
             for i in range(changed):
                 crowding = graph.width[around[i]] * (1 + rule.priority[around[i]])
                 if crowding > most:
-                    v, most = np.int64(around[i]), crowding
+                    v, most = int64(around[i]), crowding
             changed = _neighbours(graph, v, around)
             graph.state[v] = _HELD
         else:
             order[done], widths[done], graph.state[v] = v, graph.width[v], _GONE
             done += 1
-            full = not _connect(graph, around, np.int64(0), changed, bits)
+            full = not _connect(graph, around, int64(0), changed, bits)
             steps += changed * changed // 2
         _rekey(winners, keys, v, np.inf)
         for i in range(changed):

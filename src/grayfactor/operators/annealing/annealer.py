@@ -9,7 +9,7 @@ import numpy as np
 
 from grayfactor.budget import CALL, Budget, Steps
 from grayfactor.operators.annealing.binary import WIDEST_TABLE, BinarySweeper
-from grayfactor.operators.annealing.lanes import LANES
+from grayfactor.operators.annealing.dense import DenseSweeper
 from grayfactor.operators.annealing.replicas import Replicas, Sweeper, exponential_pool
 from grayfactor.operators.annealing.valued import ValuedSweeper
 from grayfactor.problem.network import FORBIDDEN, Network
@@ -49,10 +49,10 @@ class Annealer:
         self, network: Network, penalty: float, rng: np.random.Generator, budget: Budget
     ) -> None:
         self.network, self.penalty = network, penalty
-        budget.spend(100 * network.size + 15 * len(network.tables.costs) + 500_000)
-        narrow = network.tables.scopes.lengths.max(initial=0) <= WIDEST_TABLE
-        kind = BinarySweeper if network.is_binary and narrow else ValuedSweeper
-        self.sweeper: Sweeper = kind(network, penalty)
+        an_entry = 5 if network.is_dense else 100
+        budget.spend(an_entry * network.size + 15 * len(network.tables.costs) + 500_000)
+        self.sweeper = _sweeper_for(network)(network, penalty)
+        self.work = self.sweeper.work(self.sweeper.width)  # of one sweep in a run
         rough = self._quenched(self._scrambled(1, rng, budget), rng, budget)
         self.first = self._quenched(rough.replicas, rng, budget)
         self.hot, self.cold = _temperatures(self.first.replicas.gaps[: network.count])
@@ -70,8 +70,8 @@ class Annealer:
         A `selective` run keeps replacing its worst replica by its best, which gives a better best
         but less variety. A run that would outlast its `share` of the budget hurries.
         """
-        sweeper, work = self.sweeper, self.sweeper.work(LANES)
-        replicas = self._scrambled(LANES, rng, budget)
+        sweeper, work = self.sweeper, self.work
+        replicas = self._scrambled(sweeper.width, rng, budget)
         period = max(_SETTLING, sweeps // _SELECTIONS, 10 * CALL // work) if selective else np.inf
         progress, unselected = 0.0, 0
         while progress < 1:
@@ -103,19 +103,26 @@ class Annealer:
         return Samples(self.sweeper, replicas)
 
 
+def _sweeper_for(network: Network) -> Callable[[Network, float], Sweeper]:
+    if network.is_dense:
+        return DenseSweeper
+    is_narrow = network.tables.scopes.lengths.max(initial=0) <= WIDEST_TABLE
+    return BinarySweeper if network.is_binary and is_narrow else ValuedSweeper
+
+
 def least_penalty(network: Network) -> float:
     """A price for breaking a constraint that no change of one typical variable can earn back."""
     tables = network.tables
     soft = np.where(tables.costs == FORBIDDEN, 0, tables.costs)
     stakes = np.append(
-        np.maximum.reduceat(soft, tables.starts[:-1])[tables.table],
+        np.maximum.reduceat(soft, tables.starts[:-1]),
         np.where(np.abs(network.weights) == FORBIDDEN, 0, np.abs(network.weights)),
     )
     return 1.1 * float(stakes.max(initial=1))
 
 
 def _temperatures(gaps: np.ndarray) -> tuple[float, float]:
-    """From what the ways out of a local optimum cost: where many open, and where nearly all shut."""
+    """From the costs of leaving a local optimum: where many ways open, and nearly all shut."""
     gaps = np.sort(gaps[np.isfinite(gaps) & (gaps > 0)].astype(np.float64))
     if not len(gaps):
         return 1.0, 0.1

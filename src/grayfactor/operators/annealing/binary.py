@@ -36,6 +36,8 @@ class _Slopes(NamedTuple):
 class BinarySweeper:
     """For couplings, tables of up to six bits and cubes of any length."""
 
+    width = LANES
+
     def __init__(self, network: Network, penalty: float) -> None:
         count = network.count
         bias, pairs, couplings, tables = _split_by_degree(network, penalty)
@@ -96,7 +98,8 @@ def _split_by_degree(
     """Linear terms, pairs and their couplings, and the tables that are more than a sum of those."""
     tables, arities = network.tables, network.tables.scopes.lengths
     costs = soften(tables.costs, penalty, np.float64)
-    bias, pairs, couplings, rest = np.zeros(network.count), [np.zeros((0, 2), np.int32)], [[]], []
+    bias, rest = np.zeros(network.count), []
+    pairs, couplings = [np.zeros((0, 2), np.int32)], [np.zeros(0)]
     for arity in np.flatnonzero(np.bincount(arities)).tolist():
         factors = np.flatnonzero(arities == arity)
         scopes = tables.scopes.items[tables.scopes.starts[factors, None] + np.arange(arity)]

@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 
+_HALF = LANES // 2
 _INDEX = ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
 _MASK = ir.IntType(LANES)
@@ -133,14 +134,32 @@ def look_up(_: Any, table: Any, masks: Any) -> Any:
         for place, mask in enumerate(reversed(cgutils.unpack_tuple(builder, arguments[1]))):
             raised = builder.or_(index, _INDICES([1 << place] * LANES))
             index = builder.select(_flags(context, builder, mask, masks.dtype), raised, index)
-        # LLVM knows this pattern as one permutation.
-        found = arguments[0]
-        for lane in map(_INDEX, range(LANES)):
-            entry = builder.extract_element(arguments[0], builder.extract_element(index, lane))
-            found = builder.insert_element(found, entry, lane)
-        return found
+        if "+avx512f" in context.codegen().magic_tuple()[2]:
+            return _permute(builder, arguments[0], index)
+        # Other processors permute eight numbers at most.
+        index = builder.and_(index, _INDICES([_HALF - 1] * LANES))
+        found = []
+        for entries in _halves(builder, arguments[0])[: 1 + (2 ** len(masks) > _HALF)]:
+            halves = [_permute(builder, entries, half) for half in _halves(builder, index)]
+            found.append(builder.shuffle_vector(*halves, _INDICES(list(range(LANES)))))
+        is_upper = _flags(context, builder, builder.extract_value(arguments[1], 0), masks.dtype)
+        return builder.select(is_upper, found[-1], found[0])
 
     return table(table, masks), build
+
+
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    picks = (list(range(first, first + _HALF)) for first in (0, _HALF))
+    return [builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, _HALF)(p)) for p in picks]
+
+
+def _permute(builder: Any, entries: Any, index: Any) -> Any:
+    """LLVM knows this pattern as one instruction."""
+    found = entries
+    for lane in map(_INDEX, range(entries.type.count)):
+        entry = builder.extract_element(entries, builder.extract_element(index, lane))
+        found = builder.insert_element(found, entry, lane)
+    return found
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

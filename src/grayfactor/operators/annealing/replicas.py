@@ -30,6 +30,8 @@ class Replicas(NamedTuple):
 class Sweeper(Protocol):
     """A narrowed copy of a network, in floats, and the kernel that sweeps it."""
 
+    width: int  # the replicas of a run
+
     def work(self, replicas: int) -> float:
         """Of one sweep."""
 

@@ -37,6 +37,8 @@ class _Rows(NamedTuple):
 class ValuedSweeper:
     """For tables and cubes over domains of any size."""
 
+    width = LANES
+
     def __init__(self, network: Network, penalty: float) -> None:
         tables, sizes, scopes = network.tables, network.sizes, network.tables.scopes
         entries = entries_by_variable(scopes, network.count)

@@ -1,0 +1,67 @@
+"""Every bound holds, and every complete search ends at the optimum."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from grayfactor.budget import Budget, finish
+from grayfactor.inference import branching
+from grayfactor.inference.cores import search_cores
+from grayfactor.inference.elimination import eliminate
+from grayfactor.inference.exact import order_search
+from grayfactor.inference.messages import pass_messages
+from grayfactor.inference.minibuckets import relax
+from grayfactor.inference.oracle import Oracle
+from grayfactor.problem.network import FORBIDDEN
+from tests.networks import cost, least_cost, mixed_network, points, seeded, table_network
+
+
+@seeded()
+def test_messages_keep_the_cost_of_every_point_below_the_top(rng):
+    network = table_network(rng, count=6)
+    costs = {tuple(x): network.score(x).total for x in points(network)}
+    top = min(*costs.values(), 1000) + int(rng.integers(30))
+    part = finish(pass_messages(network, top, Budget()))
+    kept = {tuple(part.lift(y)): part.network.score(y).total for y in points(part.network)}
+    assert {x: c for x, c in kept.items() if c < top} == {x: c for x, c in costs.items() if c < top}
+    assert part.network.tables.costs.min(initial=0) >= 0
+
+
+@seeded()
+def test_mini_buckets_bound_and_are_exact_when_the_clones_agree(rng):
+    network = table_network(rng)
+    order, optimum = rng.permutation(network.count).astype(np.int32), least_cost(network)
+    relaxed = finish(relax(network, order, int(rng.choice([2, 9, 27])), Budget()))
+    assert relaxed.bound <= optimum
+    assert relaxed.dissent.any() or relaxed.bound == cost(network, relaxed.x) == optimum
+    assert finish(relax(network, order, 3**7, Budget())).bound == optimum
+
+
+@seeded(25)
+def test_branch_and_bound_ends_at_the_optimum(rng):
+    network = table_network(rng, count=18, forbidden=0.01, factors=90)
+    if rng.random() < 0.3:
+        costs = network.tables.costs
+        huge = np.where(costs < FORBIDDEN, costs * 2**30 + costs % 7, costs)
+        network = replace(network, tables=network.tables._replace(costs=huge))
+    order = next(order_search(network, 2**30, rng, Budget()))
+    optimum, found = eliminate(network, order, Budget()).network.constant, [2**45]
+
+    def offer(x):
+        found.append(network.score(x).total)
+
+    tree = branching.Tree(network, lambda: min(found), offer, rng, Budget())
+    assert all(tree.bound <= optimum for _ in tree.grow())
+    assert tree.bound == min(found) == min(optimum, 2**45)
+
+
+@seeded(100)
+def test_cores_end_at_the_optimum(rng):
+    network = mixed_network(rng)
+    if network.constant == FORBIDDEN:
+        return
+    oracle, offered, bounds = Oracle(network, Budget()), [], []
+    finish(search_cores(oracle, finish(oracle.load()), offered.append, bounds.append))
+    assert all(cost(network, x) < FORBIDDEN for x in offered)
+    best = min((cost(network, x) for x in offered), default=FORBIDDEN)
+    assert max(bounds) == bounds[-1] == best == least_cost(network)

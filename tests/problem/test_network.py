@@ -1,0 +1,62 @@
+"""Scoring, subproblems and rewriting keep the cost of every point."""
+
+import numpy as np
+
+from grayfactor.budget import Budget
+from grayfactor.problem.network import FORBIDDEN
+from grayfactor.problem.rewrite import as_cubes, as_tables
+from grayfactor.problem.subproblem import fix, restrict, tidy
+from tests.networks import cost, mixed_network, points, seeded, untidy_network
+
+
+def assert_lifts_at_cost(network, part):
+    for y in points(part.network):
+        assert cost(part.network, y) == cost(network, part.lift(y))
+        assert part.project(part.lift(y)).tolist() == y.tolist()
+
+
+@seeded()
+def test_score_agrees_with_its_twin(rng):
+    network = untidy_network(rng)
+    for _ in range(20):
+        x = network.random_point(rng)
+        assert network.score(x).total == cost(network, x)
+
+
+@seeded()
+def test_tidy_form(rng):
+    network = untidy_network(rng)
+    part = tidy(network, Budget())
+    assert_lifts_at_cost(network, part)
+    tables = part.network.tables
+    scopes = [tables.scopes.row(factor).tolist() for factor in range(tables.scopes.rows)]
+    assert (part.network.sizes > 1).all()
+    assert len({frozenset(scope) for scope in scopes}) == len(scopes)
+    assert all(len(set(scope)) == len(scope) for scope in scopes)
+    assert all(
+        tables.costs[tables.starts[t] : tables.starts[t + 1]].min() == 0 for t in tables.table
+    )
+
+
+@seeded()
+def test_restricting_and_fixing(rng):
+    network = mixed_network(rng)
+    x = network.random_point(rng)
+    alive = rng.random(network.literal_starts[-1]) < 0.6
+    alive[network.literal_starts[:-1] + x] = True
+    assert_lifts_at_cost(network, restrict(network, alive, Budget()))
+    assert_lifts_at_cost(network, fix(network, rng.random(network.count) < 0.4, x, Budget()))
+
+
+@seeded()
+def test_rewriting(rng):
+    network = mixed_network(rng)
+    tables, cubes = as_tables(network, 2**20, Budget()), as_cubes(network, Budget())
+    assert tables.is_tables
+    assert not len(cubes.tables.table)
+    for x in points(network)[:100]:
+        assert cost(tables, x) == cost(cubes, x) == cost(network, x)
+        assert cost(network.only_tables(), x) <= cost(network, x)
+        assert cost(network.constraints(), x) == np.where(
+            cost(network, x) < FORBIDDEN, 0, FORBIDDEN
+        )
