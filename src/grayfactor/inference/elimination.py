@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget, Steps, finish, require_memory
-from grayfactor.jit import int64, kernel
+from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, cell_at, spread
 from grayfactor.problem.ragged import Ragged, runs
 from grayfactor.problem.subproblem import Subproblem, fix
 from grayfactor.structure.ordering import Order
 
 _BLOCK = 512  # cells computed together; their offsets into every input stay in the cache
+_SUMS = 4096  # a block's cells, times the values of the variable
 
 
 class Plan(NamedTuple):
@@ -147,6 +148,39 @@ def _plan(
     )
 
 
+@device
+def _gather(
+    arena: np.ndarray, base: int, within: np.ndarray, row: int, cells: int, sums: np.ndarray, at: int
+) -> None:
+    # Unsigned indices spare Numba's test for a negative one.
+    for c in range(np.uint64(cells)):
+        cost = arena[np.uint64(base + within[np.uint64(row) + c])]
+        sums[np.uint64(at) + c] = add(sums[np.uint64(at) + c], cost)
+
+
+@device
+def _minimise(
+    arena: np.ndarray,
+    choices: np.ndarray,
+    sums: np.ndarray,
+    within: np.ndarray,
+    read: tuple[int, int, int],
+    write: tuple[int, int],
+    cells: int,
+    values: int,
+) -> None:
+    """Add the largest input to the sum of the others, and keep each cell's best value."""
+    (base, stride, row), (message, chosen) = read, write
+    for c in range(cells):
+        first, best, least = base + within[np.uint64(row + c)], 0, np.uint64(FORBIDDEN)
+        for value in range(values):
+            # Two costs cannot overflow as unsigned, and a sum past FORBIDDEN never wins.
+            total = np.uint64(arena[np.uint64(first + value * stride)])
+            total += np.uint64(sums[np.uint64(value * cells + c)])
+            best, least = value if total < least else best, min(least, total)
+        arena[np.uint64(message + c)], choices[np.uint64(chosen + c)] = least, best
+
+
 @kernel
 def _run(
     sizes: np.ndarray,
@@ -162,26 +196,27 @@ def _run(
     # For each input: its stride along each axis of the message (the last row is the variable's
     # own), where the present block starts in it, and the offsets of a block's cells from there.
     strides, bases = np.zeros(64 * plan.most_inputs, np.int64), np.zeros(plan.most_inputs, np.int64)
-    within, varies = (
-        np.zeros(plan.most_inputs * most_cells, np.int64),
-        np.zeros(len(bases), np.int64),
-    )
+    within, summed_at = np.zeros(len(bases) * most_cells, np.int64), np.zeros(len(bases), np.int64)
     offsets, steps = np.zeros(most_cells, np.int64), np.zeros(most_cells, np.int64)
-    totals, axis_of = np.zeros(most_cells, np.int64), np.zeros(len(sizes), np.int32)
+    most_values = 0
+    for size in sizes:
+        most_values = max(most_values, size)
+    sums, axis_of = np.zeros(max(_SUMS, most_values), np.int64), np.zeros(len(sizes), np.int32)
     work = 0
     while cursor[0] < len(plan.order) and work < allowance:
         b = cursor[0]
         variable, begin = plan.order[b], scopes.starts[factors + b]
         axes = outer = scopes.starts[factors + b + 1] - begin
-        cells = 1
-        while outer and cells * sizes[scopes.items[begin + outer - 1]] <= most_cells:
+        cells, values = 1, int64(sizes[variable])
+        room = min(most_cells, _SUMS // values)
+        while outer and cells * sizes[scopes.items[begin + outer - 1]] <= room:
             outer -= 1
             cells *= sizes[scopes.items[begin + outer]]
         for axis in range(axes):
             axis_of[scopes.items[begin + axis]] = axis
         axis_of[variable] = axes
 
-        inputs, source = 0, plan.first_input[b]
+        inputs, largest, most, source = 0, 0, 0, plan.first_input[b]
         while source:
             row, stride = 64 * inputs, 1
             for axis in range(axes):
@@ -197,12 +232,14 @@ def _run(
                 filled = spread(offsets, filled, steps, int64(0), size)
             for cell in range(cells):
                 within[inputs * cells + cell] = offsets[cell]
-            strides[row + 63], varies[inputs] = plan.offsets[source - 1], offsets[cells - 1]
+            strides[row + 63] = plan.offsets[source - 1]
+            largest, most = (inputs, stride) if stride > most else (largest, most)
             source = plan.next_input[source - 1]
             inputs += 1
         work += 100 + inputs * (20 + 2 * cells)
 
         blocks = (plan.choice_starts[b + 1] - plan.choice_starts[b]) // cells
+        is_summed = False
         while cursor[1] < blocks:
             rest = block = cursor[1]
             for i in range(inputs):
@@ -212,33 +249,28 @@ def _run(
                 for i in range(inputs):
                     bases[i] += rest % size * strides[64 * i + axis]
                 rest //= size
-            # Unsigned indices spare Numba's test for a negative one, so that these loops vectorise.
-            out = np.uint64(plan.offsets[factors + b] + block * cells)
-            chosen = np.uint64(plan.choice_starts[b] + block * cells)
-            span = np.uint64(cells)
-            for c in range(span):
-                arena[out + c], choices[chosen + c] = FORBIDDEN, 0
-            for value in range(sizes[variable]):
-                common = 0
+            # The small inputs seldom move from one block to the next, so their sum is kept.
+            for i in range(inputs):
+                is_summed &= i == largest or bases[i] == summed_at[i]
+                summed_at[i] = bases[i]
+            if not is_summed:
+                for at in range(np.uint64(cells * values)):
+                    sums[at] = 0
                 for i in range(inputs):
-                    if not varies[i]:
-                        common = add(common, arena[bases[i] + value * strides[64 * i + axes]])
-                if common == FORBIDDEN:
-                    continue
-                for c in range(span):
-                    totals[c] = common
-                for i in range(inputs):
-                    if varies[i]:
-                        base, row = bases[i] + value * strides[64 * i + axes], i * cells
-                        for c in range(span):
-                            cost = arena[np.uint64(base + within[np.uint64(row) + c])]
-                            totals[c] = add(totals[c], cost)
-                        work += cells
-                for c in range(span):
-                    better = totals[c] < arena[out + c]
-                    choices[chosen + c] = value if better else choices[chosen + c]
-                    arena[out + c] = min(totals[c], arena[out + c])
-            work += sizes[variable] * (cells // 2 + 10 * inputs)
+                    for value in range(values if i != largest else 0):
+                        base = bases[i] + value * strides[64 * i + axes]
+                        _gather(arena, base, within, i * cells, cells, sums, value * cells)
+                work += (inputs - 1) * values * (cells + 3)
+                is_summed = True
+            read = (bases[largest], strides[64 * largest + axes], largest * cells)
+            write = (plan.offsets[factors + b] + block * cells, plan.choice_starts[b] + block * cells)
+            if not inputs:
+                arena[write[0]], choices[write[1]] = 0, 0
+            elif values == 2:  # as a constant, which unrolls the loop over values
+                _minimise(arena, choices, sums, within, read, write, cells, 2)
+            else:
+                _minimise(arena, choices, sums, within, read, write, cells, values)
+            work += values * cells + 10 * inputs * outer
             cursor[1] += 1
             if work >= allowance:
                 break

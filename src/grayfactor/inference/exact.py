@@ -11,10 +11,11 @@ from grayfactor.problem.network import Network
 from grayfactor.problem.ragged import row_sums
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.problem.subproblem import Subproblem, fix
-from grayfactor.structure.graph import sweep, sweep_from_rim
+from grayfactor.structure.graph import straightened, sweep, sweep_from_rim
 from grayfactor.structure.ordering import Order, Rule, greedy_order
 
 NO_POINT = np.zeros(0, np.int32)  # the one point of a network without variables
+_STRAIGHTENING = 2_000_000  # scope entries read
 
 
 def order_search(
@@ -31,10 +32,10 @@ def order_search(
         if turn % 3 == 0:
             budget.spend(60 * network.size)
             walk = sweep_from_rim(scopes, network.count, rng)
-            place = np.argsort(walk.order).astype(np.float64)
-            rule = (
-                Rule(0.0, 0.0, place) if turn % 2 == 0 else Rule(1.0, 0.0, 2 * walk.depth + noise)
-            )
+            rounds = min(_STRAIGHTENING // (network.size + 1), network.count)
+            budget.spend(3 * rounds * network.size)
+            place = straightened(scopes, np.argsort(walk.order), rounds)
+            rule = Rule(1.0, 0.0, 2 * walk.depth + noise) if turn % 2 else Rule(0.0, 0.0, place)
         else:
             rule = Rule(1.0, 0.5 * (turn % 3 - 1), noise * min(turn, 8) / 4)
         limit = most_cells if best is None else min(most_cells, best.cells + 1)

@@ -5,6 +5,8 @@ from grayfactor.inference.reductions import reduce
 from grayfactor.methods import tactics
 from grayfactor.methods.evolve import Evolution
 from grayfactor.methods.race import Tactic, race
+from grayfactor.problem.rewrite import as_tables
+from grayfactor.problem.subproblem import Subproblem
 from grayfactor.run.search import Search
 
 _EASY_CELLS = 2**10
@@ -12,6 +14,11 @@ _QUICK = 30_000  # a dense network of this size is reduced in no time, if seldom
 
 
 def auto(search: Search) -> None:
+    network = search.network
+    is_quadratic = len(network.weights) and network.cubes.scopes.lengths.max() <= 2
+    if is_quadratic and not network.has_constraints:
+        # A quadratic problem gains nothing from being written in clauses.
+        search.narrow(Subproblem.whole(as_tables(network, 4, search.budget)))
     if not search.network.is_dense or search.network.size < _QUICK:
         search.narrow(reduce(search.network, search.budget))
         search.narrow(solve_easy_components(search.network, _EASY_CELLS, search.budget))
@@ -26,7 +33,7 @@ def _portfolio(search: Search) -> dict[Tactic, float]:
         chosen[evolution.deepen] = 1
         if network.is_dense and network.size >= _QUICK:
             return chosen
-        if not network.is_dense:
+        if evolution.can_breed:
             chosen[evolution.breed] = 1
     chosen[tactics.move_blocks] = 0.03
     clausal = not network.is_tables
@@ -35,6 +42,8 @@ def _portfolio(search: Search) -> dict[Tactic, float]:
     if search.worker == 0:
         chosen[tactics.prove_by_elimination] = 0.1
         if not clausal:
-            chosen[tactics.branch_and_bound] = 0.04
+            # Message passing bounds frustrated bits poorly, and most other networks well.
+            is_plain = network.is_binary and not network.has_constraints
+            chosen[tactics.branch_and_bound] = 0.04 if is_plain else 0.5
         chosen[tactics.bound_by_cores if clausal else tactics.find_feasible] = 0.5
     return chosen

@@ -32,6 +32,7 @@ class Evolution:
         self._search, self._rng, self._budget = search, search.rng, search.budget
         self._network = as_tables(search.network, _SMALL_TABLE, search.budget)
         self._annealer = self._annealer_for(self._network, least_penalty(self._network))
+        self.can_breed = not self._network.is_dense  # dense mixes never fall into small pieces
         search.offer(search.judge(self._annealer.first[0]))
 
     def deepen(self, search: Search, entrant: Entrant) -> Steps[None]:
@@ -46,7 +47,7 @@ class Evolution:
                 sweeps, self._rng, self._budget, True, lambda: entrant.share
             )
             best = self._best_of(samples, entrant)
-            if not self._network.is_dense:  # where mixes never fall apart into small pieces
+            if self.can_breed:
                 others = [samples[rank] for rank in (LANES // 3, 2 * LANES // 3)]
                 child = self._recombine(best, others, self._solve_exactly)
                 self._enter(child, entrant, self._solve_exactly)

@@ -20,7 +20,8 @@ WIDEST_FACTOR = 2**16  # cells, for a clause or linear constraint to be worth wr
 _WIDEST_BOUNDED = 256  # the same, for message passing
 _SURE_TO_END = 8.0  # the weight of an elimination that fits
 _MOST_BOUNDED = 2**24  # cells in all
-_PROMISING_GAP = 0.01  # at which branching gets as much time as a search
+_PROMISING_GAP = 0.04  # at which branching gets as much time as a search
+_TRIAL = 10**9  # the work for which it may get more
 
 
 def eliminate_all(search: Search, tables: Network, order: Order) -> Steps[None]:
@@ -66,11 +67,11 @@ def branch_and_bound(search: Search, entrant: Entrant) -> Steps[None]:
         return search.goal()
 
     tree = Tree(tables, goal, lambda x: search.offer(search.judge(x)), search.rng, budget)
-    least_weight = entrant.weight
     for _ in tree.grow():
         search.prove(bound := tree.bound)
         gap = (goal() - bound) / max(1, goal() - tables.constant)
-        entrant.weight = min(1.0, max(least_weight, _PROMISING_GAP / max(gap, 1e-9)))
+        most = _SURE_TO_END if entrant.work < _TRIAL else 1.0
+        entrant.weight = min(most, _PROMISING_GAP / max(gap, 1e-9))
         yield
 
 

@@ -80,12 +80,31 @@ class Objective:
 
     def parts(self, x: np.ndarray) -> Numbers:
         """What each table, cube, sparse table, linear constraint and function adds, in turn."""
-        tables, weights, x = self.tables, self.cubes.weights, x.astype(np.int32)
+        cells = np.empty(len(self.tables.table), np.int64)
+        self._locate(x, cells, False)
+        return self._parts_with(cells, x)
+
+    def outcome_at(self, x: np.ndarray) -> Outcome | None:
+        """The `outcome` of the `parts`, sooner where many factors share few tables."""
+        if len(self.tables.cells) >= len(self.tables.table):
+            return self.outcome(self.parts(x))
+        counts = np.zeros(len(self.tables.cells), np.int64)
+        self._locate(x, counts, True)
+        parts = self._parts_with(used := np.flatnonzero(counts), x)
+        times = np.append(counts[used], np.ones(len(parts) - len(used), np.int64))
+        return self.outcome(parts, times=times)
+
+    def _locate(self, x: np.ndarray, found: np.ndarray, counting: bool) -> None:
+        tables, x = self.tables, x.astype(np.int32)
+        _locate(self.sizes, tables.scopes, tables.table, tables.starts, x, found, counting)
+
+    def _parts_with(self, cells: np.ndarray, x: np.ndarray) -> Numbers:
+        weights = self.cubes.weights
         held = self.cubes.products.hold(x)
         broken = self.linear.broken(x)
         return Numbers.join(
             [
-                tables.cells[_cells_at(self.sizes, tables.scopes, tables.table, tables.starts, x)],
+                self.tables.cells[cells],
                 Numbers(weights.values * held, weights.forbidden & held, weights.decimals),
                 *(_look_up(sparse, x) for sparse in self.sparse),
                 Numbers(np.zeros(len(broken), np.int64), broken),
@@ -118,7 +137,7 @@ class Objective:
             raise InputError("a factor's function must return one number")
         return numbers
 
-    def outcome(self, parts: Numbers, called: Iterable[Any] = ()) -> Outcome | None:
+    def outcome(self, parts: Numbers, called: Iterable[Any] = (), times: np.ndarray | None = None) -> Outcome | None:
         """The total of the parts and of what the black boxes returned; None if infeasible."""
         if answers := list(called):
             if any(np.ndim(answer) for answer in answers):
@@ -128,7 +147,7 @@ class Objective:
             parts = Numbers.join([parts, Numbers.of(answers, self.sense)])
         if parts.forbidden.any():
             return None
-        total, sign = parts.total(), sign_of(self.sense)
+        total, sign = parts.total(times), sign_of(self.sense)
         if self.must_beat is not None and sign * total >= sign * self.must_beat:
             return None
         return Outcome(sign * total, parts.report(total))
@@ -140,13 +159,16 @@ class Objective:
 
 
 @kernel
-def _cells_at(
-    sizes: np.ndarray, scopes: Ragged, table: np.ndarray, starts: np.ndarray, x: np.ndarray
-) -> np.ndarray:
-    cells = np.empty(len(table), np.int64)
+def _locate(
+    sizes: np.ndarray, scopes: Ragged, table: np.ndarray, starts: np.ndarray, x: np.ndarray, found: np.ndarray, counting: bool
+) -> None:
+    """Write down the cell that each factor reads or, if `counting`, how many read each cell."""
     for factor in range(len(table)):
-        cells[factor] = starts[table[factor]] + cell_at(sizes, scopes, factor, x)
-    return cells
+        cell = starts[table[factor]] + cell_at(sizes, scopes, factor, x)
+        if counting:
+            found[cell] += 1
+        else:
+            found[factor] = cell
 
 
 def _look_up(sparse: SparseTable, x: np.ndarray) -> Numbers:

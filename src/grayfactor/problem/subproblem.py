@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from grayfactor.budget import Budget, require_memory
-from grayfactor.jit import int64, kernel
+from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.network import FORBIDDEN, CostTables, Network, add, spread
 from grayfactor.problem.numbers import exact_sum
 from grayfactor.problem.ragged import Ragged, row_sums, starts_of
 from grayfactor.problem.terms import LinearConstraints, Products
 
 FIXED = -1
-_HASH = 0x2545F4914F6CDD1D
+_GOLDEN = 0x9E3779B9
+_SLOTS = 2  # of a hash table, for each scope
 
 PointMap = Callable[[np.ndarray], np.ndarray]
 
@@ -92,11 +93,16 @@ def tidy(network: Network, budget: Budget) -> Subproblem:
 def substitute(network: Network, change: Substitution, budget: Budget) -> Subproblem:
     """The tidy network over the new variables."""
     budget.spend(25 * network.size + 100_000)
-    plan = _merge_scopes(network.sizes, network.tables, change)
+    factors, entries = len(network.tables.table), len(network.tables.scopes.items)
+    # NumPy asks for huge pages and Numba does not, which makes a large array cost many times more.
+    numbers, starts = np.zeros((3 + _SLOTS) * factors, np.int32), np.zeros(factors + 1, np.int64)
+    room = Ragged(starts, np.empty(entries, np.int32))
+    plan = _merge_scopes(network.sizes, network.tables, change, numbers, room)
     cells = int(plan.starts[-1])
     require_memory(8 * cells, "a copy of the problem's tables")
     budget.spend(5 * cells)
-    tables, constant = _fill_tables(network.sizes, network.tables, change, plan)
+    tables, constant = _fill_tables(network.sizes, network.tables, change, plan, np.zeros(cells, np.int64))
+    tables = tables._replace(table=tables.table.copy())  # which lets go of `numbers`
     cubes, weights, linear = network.cubes, network.weights, network.linear
     if len(weights):
         cubes, weights, paid = _substitute_cubes(cubes, weights, change)
@@ -119,69 +125,75 @@ class _Merge(NamedTuple):
     copy_of: np.ndarray  # for a new table, the old one that it repeats cell for cell, or -1
 
 
+@device
+def _scattered(number: np.uint32) -> np.uint64:
+    """A hash that is not linear, so that the sum over a scope tells it from most others."""
+    mixed = np.uint64(np.uint32((number + np.uint64(1)) * np.uint64(_GOLDEN)))
+    return mixed + (mixed * mixed >> np.uint64(36))
+
+
 @kernel
-def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution) -> _Merge:
-    old, factors = tables.scopes, len(tables.table)
-    untouched = np.zeros(len(sizes), np.int32)
+def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution, numbers: np.ndarray, room: Ragged) -> _Merge:
+    """Plan the new tables, in `numbers` and `room`."""
+    (old_starts, old_items), blocks = tables.scopes, change.block
+    factors, count, one = np.uint64(len(tables.table)), np.uint32(len(change.sizes)), np.uint64(1)
+    untouched = np.zeros(len(sizes), np.uint8)
     for v in range(len(sizes)):
         first = change.values.starts[v]
-        same = change.block[v] != FIXED and change.values.starts[v + 1] - first == sizes[v]
+        same = blocks[v] != FIXED and change.values.starts[v + 1] - first == sizes[v]
         for value in range(sizes[v] if same else 0):
             same &= change.values.items[first + value] == value
         untouched[v] = same
 
     # Equal scopes are found in a small hash table for each least variable, which suits the cache.
-    regions = np.zeros(len(change.sizes) + 2, np.int64)
+    # Indices are unsigned, which spares a test on each, and puts FIXED above every variable.
+    regions = np.zeros(count + 2, np.uint64)
     for factor in range(factors):
-        least = np.uint32(len(change.sizes))  # as unsigned, FIXED is above this
-        for k in range(np.uint64(old.starts[factor]), np.uint64(old.starts[factor + 1])):
-            least = min(least, np.uint32(change.block[np.uint32(old.items[k])]))
-        regions[least + 1] += 2
-    for block in range(len(change.sizes)):
-        regions[block + 1] += regions[block]
-    by_hash = np.zeros(regions[len(change.sizes)], np.int32)  # a group, from 1
-    seen_in = np.zeros(len(change.sizes), np.int32)  # the last factor, from 1
-    group, copies = np.zeros(factors, np.int32), np.zeros(factors, np.int32)
-    starts, items = np.zeros(factors + 1, np.int64), np.zeros(len(old.items), np.int32)
-    groups = 0
+        least = count
+        for k in range(np.uint64(old_starts[factor]), np.uint64(old_starts[factor + one])):
+            least = min(least, np.uint32(blocks[np.uint32(old_items[k])]))
+        regions[least + one] += np.uint64(_SLOTS)
+    for least in range(count):
+        regions[least + one] += regions[least]
+    seen_in = np.zeros(count, np.uint32)  # the last factor, from 1
+    rows, (starts, items) = len(tables.table), room
+    group, copies, table = numbers[:rows], numbers[rows : 2 * rows], numbers[2 * rows : 3 * rows]
+    by_hash = numbers[3 * rows :]  # a group, from 1
+    groups = begin = 0
     for factor in range(factors):
-        first = end = starts[groups]
-        key, intact, lowest = np.uint32(0), True, len(change.sizes)
-        for k in range(old.starts[factor], old.starts[factor + 1]):
-            block = change.block[old.items[k]]
-            if block == FIXED or seen_in[block] == factor + 1:
+        end, key, intact, least, mark = begin, np.uint32(0), True, count, np.uint32(factor + one)
+        for k in range(np.uint64(old_starts[factor]), np.uint64(old_starts[factor + one])):
+            block = np.uint32(blocks[np.uint32(old_items[k])])
+            if block >= count or seen_in[block] == mark:
                 intact = False
                 continue
-            intact &= untouched[old.items[k]] == 1
-            seen_in[block], items[end] = factor + 1, block
+            intact &= untouched[np.uint32(old_items[k])] == 1
+            seen_in[block], items[np.uint64(end)] = mark, block
             end += 1
-            mixed = np.uint64(block + 1) * np.uint64(_HASH)
-            mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(_HASH) >> np.uint64(32)
-            key, lowest = np.uint32(key + mixed), min(lowest, block)
-        if end == first:
+            key, least = np.uint32(key + _scattered(block)), min(least, block)
+        if end == begin:
             group[factor] = FIXED
             continue
-        region, region_end = regions[lowest], regions[lowest + 1]
-        slot = region + int64(np.uint64(key) * np.uint64(region_end - region) >> np.uint64(32))
+        region, region_end = regions[least], regions[least + one]
+        slot = region + (np.uint64(key) * (region_end - region) >> np.uint64(32))
         while by_hash[slot]:
-            other = by_hash[slot] - 1
-            same = starts[other + 1] - starts[other] == end - first
-            for k in range(starts[other], starts[other + 1]):
-                same &= seen_in[items[k]] == factor + 1
+            other = np.uint64(by_hash[slot])
+            same = starts[other] - starts[other - one] == end - begin
+            for k in range(np.uint64(starts[other - one]), np.uint64(starts[other])):
+                same &= seen_in[np.uint32(items[k])] == mark
             if same:
-                copies[other] = -1
+                copies[other - one] = -1
                 break
-            slot = region if slot + 1 == region_end else slot + 1
+            slot = region if slot + one == region_end else slot + one
         if not by_hash[slot]:
-            copies[groups] = tables.table[factor] if intact else -1
+            copies[np.uint64(groups)] = tables.table[factor] if intact else -1
             groups += 1
-            by_hash[slot], starts[groups] = groups, end
+            by_hash[slot], starts[np.uint64(groups)], begin = groups, end, end
         group[factor] = by_hash[slot] - 1
 
-    table, copy_of = np.zeros(groups, np.int32), np.zeros(groups, np.int32)
     copied_to = np.zeros(len(tables.starts), np.int32)  # from 1
-    cell_starts = np.zeros(groups + 1, np.int64)
-    made = 0
+    copy_of, cell_starts = np.empty(groups, np.int32), np.empty(groups + 1, np.int64)
+    cell_starts[0] = made = 0
     for g in range(groups):
         if copies[g] >= 0 and copied_to[copies[g]]:
             table[g] = copied_to[copies[g]] - 1
@@ -194,15 +206,14 @@ def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution) -
         if copies[g] >= 0:
             copied_to[copies[g]] = made
     scopes = Ragged(starts[: groups + 1], items[: starts[groups]])
-    return _Merge(group, scopes, table, cell_starts[: made + 1], copy_of[:made])
+    return _Merge(group, scopes, table[:groups], cell_starts[: made + 1], copy_of[:made])
 
 
 @kernel
 def _fill_tables(
-    sizes: np.ndarray, tables: CostTables, change: Substitution, plan: _Merge
+    sizes: np.ndarray, tables: CostTables, change: Substitution, plan: _Merge, costs: np.ndarray
 ) -> tuple[CostTables, int]:
     old, new, values = tables.scopes, plan.scopes, change.values
-    costs = np.zeros(plan.starts[-1], np.int64)
     largest = 1
     for table in range(len(plan.copy_of)):
         cells = plan.starts[table + 1] - plan.starts[table]

@@ -110,7 +110,7 @@ class Run:
         self, method: Callable[[Search], None], objective: Objective, budget: Budget, workers: int
     ) -> None:
         x = np.zeros(len(objective.sizes), np.int32) if self._start is None else self._start
-        self._incumbent.offer(x, objective.outcome(objective.parts(x)))
+        self._incumbent.offer(x, objective.outcome_at(x))
         network, scale = freeze(objective)
         while True:
             record = Record(Point(x, Score(0, 0)))
@@ -166,7 +166,7 @@ class Run:
         def offer(point: np.ndarray) -> Outcome | None:
             budget.spend(20 * whole.network.size + 5 * CALL)
             x = whole.lift(point)
-            outcome = objective.outcome(objective.parts(x))
+            outcome = objective.outcome_at(x)
             self._incumbent.offer(x, outcome)
             return outcome
 
@@ -218,7 +218,7 @@ class Run:
         listed = []
         if best and standing.x is not None:
             searched, shortlist = self._searched, self._incumbent.shortlist
-            if searched and searched.outcome(searched.parts(standing.x)) != best:
+            if searched and searched.outcome_at(standing.x) != best:
                 raise RuntimeError(f"a fault in grayfactor: its point is not worth {best.value}")
             first = Entry(standing.x, best)
             listed = shortlist.headed_by(first) if shortlist else [first]

@@ -101,7 +101,7 @@ class Search:
     def _outcome(self, x: np.ndarray, cost: int) -> Outcome | None:
         """An exact scale gives the value without the original terms, which check it at the end."""
         if self._scale.error or self._incumbent.shortlist or cost >= self._scale.ceiling:
-            return self._objective.outcome(self._objective.parts(x))
+            return self._objective.outcome_at(x)
         return self._in_user_terms(self._scale.loss(cost))
 
     def _in_user_terms(self, loss: Fraction) -> Outcome:

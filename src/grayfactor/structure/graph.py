@@ -30,6 +30,29 @@ def sweep_from_rim(scopes: Ragged, count: int, rng: np.random.Generator) -> Swee
     return walk
 
 
+def straightened(scopes: Ragged, place: np.ndarray, rounds: int) -> np.ndarray:
+    """Average each variable's place with its neighbours', which turns a slanting or ragged front
+    into a short, straight one. The limit is the graph's Fiedler vector."""
+    return _straighten(scopes, place.astype(np.float64), rounds)
+
+
+@kernel
+def _straighten(scopes: Ragged, place: np.ndarray, rounds: int) -> np.ndarray:
+    sums, degree = np.zeros(len(place), np.float64), np.zeros(len(place), np.float64)
+    for v in scopes.items:
+        degree[v] += 1
+    for _ in range(rounds):
+        for factor in range(len(scopes.starts) - 1):
+            begin, end, mean = scopes.starts[factor], scopes.starts[factor + 1], 0.0
+            for k in range(begin, end):
+                mean += place[scopes.items[k]] / (end - begin)
+            for k in range(begin, end):
+                sums[scopes.items[k]] += mean
+        for v in range(len(place)):
+            place[v], sums[v] = sums[v] / degree[v] if degree[v] else place[v], 0
+    return place
+
+
 @kernel
 def _sweep(scopes: Ragged, factors: Ragged, roots: np.ndarray) -> Sweep:
     count = len(roots)

@@ -33,7 +33,7 @@ class Order:
 
     @property
     def work(self) -> float:
-        return 2 * self.messages @ self.sizes + 200 * len(self.variables)
+        return self.messages @ self.sizes + 200 * len(self.variables)
 
     @property
     def cells(self) -> float:
