@@ -44,7 +44,7 @@ def test_weighting_finds_the_optimum_of_a_small_network(rng):
     network = mixed_network(rng)
     weighting, found = Weighting(network, Budget()), []
     for pressure in np.geomspace(0.01, 3, 8):
-        weighting.restart(network.random_point(rng), pressure, rng)
+        weighting.restart(network.random_point(rng), pressure, 1e4, rng)
         x = weighting.advance(Score(1, FORBIDDEN), short_slices())
         found.append(cost(network, x))
     assert min(found) == least_cost(network)

@@ -150,7 +150,13 @@ def _plan(
 
 @device
 def _gather(
-    arena: np.ndarray, base: int, within: np.ndarray, row: int, cells: int, sums: np.ndarray, at: int
+    arena: np.ndarray,
+    base: int,
+    within: np.ndarray,
+    row: int,
+    cells: int,
+    sums: np.ndarray,
+    at: int,
 ) -> None:
     # Unsigned indices spare Numba's test for a negative one.
     for c in range(np.uint64(cells)):
@@ -263,7 +269,10 @@ def _run(
                 work += (inputs - 1) * values * (cells + 3)
                 is_summed = True
             read = (bases[largest], strides[64 * largest + axes], largest * cells)
-            write = (plan.offsets[factors + b] + block * cells, plan.choice_starts[b] + block * cells)
+            write = (
+                plan.offsets[factors + b] + block * cells,
+                plan.choice_starts[b] + block * cells,
+            )
             if not inputs:
                 arena[write[0]], choices[write[1]] = 0, 0
             elif values == 2:  # as a constant, which unrolls the loop over values

@@ -109,7 +109,7 @@ def weigh_clauses(search: Search, entrant: Entrant) -> Steps[None]:
         own = entrant.champion
         start = own if own and not own.score.broken else search.best()
         x = start.x if attempt % 2 == 0 else search.network.random_point(rng)
-        weighting.restart(x, 10 ** rng.uniform(-2, 0.5), rng)
+        weighting.restart(x, 10 ** rng.uniform(-2, 1.3), 10 ** rng.uniform(3.5, 6), rng)
         best, stalled = None, 0
         while stalled < patience:
             point = search.judge(weighting.advance(search.best().score, search.budget))

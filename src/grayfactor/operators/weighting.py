@@ -16,12 +16,11 @@ from grayfactor.problem.ragged import Ragged, row_sums
 from grayfactor.problem.rewrite import as_cubes, distinct_scopes
 
 _SAMPLES = 50  # improving variables compared for each move
-_GROWTH = 1.001  # of the weight increments, which makes old ones fade
 _WORK_A_STEP = 5
 
 _OWN, _SHARED = 0, 1  # the two kinds of weight
 _CLOCK, _COST, _BROKEN, _BEST_COST, _BEST_BROKEN, _SEED, _STEPS = range(7)
-_STEP, _PRICE, _SCANNED_PRICE, _PRESSURE = range(4)
+_STEP, _PRICE, _SCANNED_PRICE, _PRESSURE, _GROWTH = range(5)
 
 
 class _Factors(NamedTuple):
@@ -100,8 +99,11 @@ class Weighting:
             occurrences(row_scopes, network.count),
         )
 
-    def restart(self, x: np.ndarray, pressure: float, rng: np.random.Generator) -> None:
-        """Forget the weights. `pressure` is how fast the soft costs gain on the constraints."""
+    def restart(
+        self, x: np.ndarray, pressure: float, memory: float, rng: np.random.Generator
+    ) -> None:
+        """Forget the weights. `pressure` is how fast the soft costs gain on the constraints, and
+        `memory` is the number of local optima after which a rise in weight has faded."""
         factors = self._factors
         chosen, literals = factors.literal_starts[:-1] + x, len(factors.variable_of)
         self._state = _State(
@@ -117,7 +119,7 @@ class Weighting:
             _Set.of(len(factors.unit)),
             np.zeros(literals, np.int64),
             np.array([0, 0, 0, FORBIDDEN, FORBIDDEN, rng.integers(2**62), 0]),
-            np.array([1.0, pressure, pressure, pressure]),
+            np.array([1.0, pressure, pressure, pressure, 1 + 1 / memory]),
         )
 
     def advance(self, to_beat: Score, budget: Budget) -> np.ndarray:
@@ -365,7 +367,7 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
                 _add_weight(factors, state, factor, levels[_STEP] * factors.unit[factor])
             if counts[_COST] >= aim:
                 levels[_PRICE] += levels[_STEP] * levels[_PRESSURE]
-            levels[_STEP] *= _GROWTH
+            levels[_STEP] *= levels[_GROWTH]
             if levels[_PRICE] > 1.02 * levels[_SCANNED_PRICE]:
                 levels[_SCANNED_PRICE] = levels[_PRICE]
                 for v in range(len(state.chosen)):

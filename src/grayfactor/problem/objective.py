@@ -137,7 +137,9 @@ class Objective:
             raise InputError("a factor's function must return one number")
         return numbers
 
-    def outcome(self, parts: Numbers, called: Iterable[Any] = (), times: np.ndarray | None = None) -> Outcome | None:
+    def outcome(
+        self, parts: Numbers, called: Iterable[Any] = (), times: np.ndarray | None = None
+    ) -> Outcome | None:
         """The total of the parts and of what the black boxes returned; None if infeasible."""
         if answers := list(called):
             if any(np.ndim(answer) for answer in answers):
@@ -160,7 +162,13 @@ class Objective:
 
 @kernel
 def _locate(
-    sizes: np.ndarray, scopes: Ragged, table: np.ndarray, starts: np.ndarray, x: np.ndarray, found: np.ndarray, counting: bool
+    sizes: np.ndarray,
+    scopes: Ragged,
+    table: np.ndarray,
+    starts: np.ndarray,
+    x: np.ndarray,
+    found: np.ndarray,
+    counting: bool,
 ) -> None:
     """Write down the cell that each factor reads or, if `counting`, how many read each cell."""
     for factor in range(len(table)):

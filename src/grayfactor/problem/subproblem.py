@@ -101,7 +101,9 @@ def substitute(network: Network, change: Substitution, budget: Budget) -> Subpro
     cells = int(plan.starts[-1])
     require_memory(8 * cells, "a copy of the problem's tables")
     budget.spend(5 * cells)
-    tables, constant = _fill_tables(network.sizes, network.tables, change, plan, np.zeros(cells, np.int64))
+    tables, constant = _fill_tables(
+        network.sizes, network.tables, change, plan, np.zeros(cells, np.int64)
+    )
     tables = tables._replace(table=tables.table.copy())  # which lets go of `numbers`
     cubes, weights, linear = network.cubes, network.weights, network.linear
     if len(weights):
@@ -133,7 +135,9 @@ def _scattered(number: np.uint32) -> np.uint64:
 
 
 @kernel
-def _merge_scopes(sizes: np.ndarray, tables: CostTables, change: Substitution, numbers: np.ndarray, room: Ragged) -> _Merge:
+def _merge_scopes(
+    sizes: np.ndarray, tables: CostTables, change: Substitution, numbers: np.ndarray, room: Ragged
+) -> _Merge:
     """Plan the new tables, in `numbers` and `room`."""
     (old_starts, old_items), blocks = tables.scopes, change.block
     factors, count, one = np.uint64(len(tables.table)), np.uint32(len(change.sizes)), np.uint64(1)
