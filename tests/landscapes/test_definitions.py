@@ -87,7 +87,8 @@ def test_a_glass_couples_each_pair_of_neighbours_once(shape, torus):
 
 def test_glass_energy():
     problem = landscapes.spin_glass((2, 4), seed=1)
-    couplings = first_cells(problem)
+    tables = problem.objective.tables
+    couplings = tables.cells.values[tables.starts[tables.table]]
     first, second = np.transpose(scopes(problem))
     spins = 2 * np.array(points(8)) - 1
     assert (problem.sense, set(couplings)) == ("min", {-1, 1})
