@@ -1,4 +1,4 @@
-"""Timed runs of grayfactor's default method."""
+"""Timed runs of grayfactor."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,10 +20,11 @@ class WrongValueError(Exception):
 @dataclass(frozen=True)
 class Runner:
     problem: gf.Problem
+    method: str = "auto"
 
     @classmethod
-    def warmed_up(cls, problem: gf.Problem) -> "Runner":
-        runner = cls(problem)
+    def warmed_up(cls, problem: gf.Problem, method: str = "auto") -> "Runner":
+        runner = cls(problem, method)
         runner.run(0, _WARM_UP)
         return runner
 
@@ -38,7 +39,7 @@ class Runner:
 
         goal = None if target is None else loosened(target, self.problem.sense)
         options: dict[str, Any] = {"target": goal, "seed": seed, "workers": workers}
-        result = gf.solve(self.problem, time_limit=seconds, callback=note, **options)
+        result = gf.solve(self.problem, self.method, time_limit=seconds, callback=note, **options)
         if result.stop == "interrupted":  # `solve` caught it, and a cut run must not be recorded
             raise KeyboardInterrupt
         if result.x is not None and (recomputed := self.problem.evaluate(result.x)) != result.value:

@@ -12,7 +12,7 @@ from typing import Any
 
 Record = dict[str, Any]
 
-_PACKAGES = {"grayfactor", "numba", "dwave-samplers", "openjij", "pytoulbar2", "ortools"}
+_PACKAGES = {"grayfactor", "numba", "dwave-samplers", "openjij", "pytoulbar2", "ortools", "edaspy"}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ SCRIPTS = {"timetable.py": "optimal: 9 people", "black_box.py": "feasible: 178.2
 
 
 def test_every_example_is_listed_here():
-    assert {path.name for path in EXAMPLES.glob("*.*")} == {*OPTIMA, *SCRIPTS}
+    assert {path.name for path in EXAMPLES.glob("*.*")} == {*OPTIMA, *SCRIPTS, "paper.py"}
 
 
 @pytest.mark.parametrize("name", OPTIMA)

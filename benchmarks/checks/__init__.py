@@ -1,6 +1,6 @@
 """The checks, in the order of the report."""
 
-from benchmarks.checks import comparison, goals, references, scaling
+from benchmarks.checks import awkward, comparison, generation, goals, methods, references, scaling
 
 CHECKS = {
     "peers": comparison.CHECK,
@@ -10,4 +10,9 @@ CHECKS = {
     "proofs": goals.PROOFS,
     "workers": goals.WORKERS,
     "scaling": scaling.CHECK,
+    "awkward": awkward.CHECK,
+    "climbing": methods.CLIMBING,
+    "edas": methods.EDAS,
+    "generation": generation.CHECK,
+    "analysis": methods.ANALYSIS,
 }

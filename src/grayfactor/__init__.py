@@ -4,20 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from grayfactor.analysis import analyze, hyperplane_means
     from grayfactor.errors import InputError, LimitError
     from grayfactor.formats import read, write
     from grayfactor.methods.solve import solve
+    from grayfactor.methods.toolbox import Operators
     from grayfactor.problem.builder import Problem
     from grayfactor.run.result import Result
 
-__all__ = ["InputError", "LimitError", "Problem", "Result", "read", "solve", "write"]
+__all__ = [
+    "InputError",
+    "LimitError",
+    "Operators",
+    "Problem",
+    "Result",
+    "analyze",
+    "hyperplane_means",
+    "read",
+    "solve",
+    "write",
+]
 
 # Names load on first use, so that `grayfactor --help` does not wait for NumPy and Numba.
 _HOMES = {
     "InputError": "errors",
     "LimitError": "errors",
+    "Operators": "methods.toolbox",
     "Problem": "problem.builder",
     "Result": "run.result",
+    "analyze": "analysis",
+    "hyperplane_means": "analysis",
     "read": "formats",
     "solve": "methods.solve",
     "write": "formats",

@@ -150,7 +150,7 @@ def test_methods_lists_the_registry(command):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_listed_defaults_can_be_set(command, name):
-    settings = [f"--set={key}={value}" for key, value in METHODS[name].options.items()]
+    settings = [f"--set={key}={o.default}" for key, o in METHODS[name].options.items()]
     outcome = command(f"solve small.wcnf --method {name} --max-evaluations 99", *settings)
     assert (outcome.status, outcome.err) == (0, "")
 

@@ -44,7 +44,7 @@ def test_branch_and_bound_ends_at_the_optimum(rng):
         costs = network.tables.costs
         huge = np.where(costs < FORBIDDEN, costs * 2**30 + costs % 7, costs)
         network = replace(network, tables=network.tables._replace(costs=huge))
-    order = next(order_search(network, 2**30, rng, Budget()))
+    order = next(order_search(network.scopes, network.sizes, 2**30, rng, Budget()))
     optimum, found = eliminate(network, order, Budget()).network.constant, [2**45]
 
     def offer(x):

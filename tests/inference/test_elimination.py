@@ -14,7 +14,7 @@ from tests.networks import cost, least_cost, mixed_network, points, seeded, tabl
 
 
 def some_order(network, rng):
-    return next(order_search(network, 2**20, rng, Budget()))
+    return next(order_search(network.scopes, network.sizes, 2**20, rng, Budget()))
 
 
 @seeded()

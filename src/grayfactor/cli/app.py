@@ -29,6 +29,9 @@ Instance = Annotated[
 Evidence = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Evidence for a uai file. By default FILE.evid.")
 ]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Save a page with pictures.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 
 
@@ -39,7 +42,7 @@ def run(arguments: list[str]) -> int:
             return app(arguments or ["--help"], prog_name="grayfactor", standalone_mode=False) or 0
     except typer.TyperException as error:
         complain(f"{error.format_message()} (see --help)")
-    except (InputError, OSError) as error:
+    except (InputError, OSError, ModuleNotFoundError) as error:
         complain(str(error))
     except MemoryError:
         complain("out of memory")
@@ -106,6 +109,7 @@ def solve(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the result as JSON.")
     ] = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Find the best assignment of a problem file.
@@ -129,7 +133,7 @@ def solve(
     from grayfactor.cli.solve import solve_file
 
     source = Source(files[0], format, maximize, instance, evidence)
-    solve_file(source, search, start, output, as_json)
+    solve_file(source, search, start, output, report, as_json)
 
 
 @app.command()
@@ -146,6 +150,25 @@ def evaluate(
     from grayfactor.cli.evaluate import evaluate_file
 
     evaluate_file(Source(file, format, maximize, instance, evidence), result, as_json)
+
+
+@app.command()
+def analyze(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The problem.")],
+    format: Format = None,
+    max_width: Annotated[
+        int | None, typer.Option(metavar="W", help="Past it (40), give bounds but no tree.")
+    ] = None,
+    maximize: Maximize = None,
+    instance: Instance = None,
+    evidence: Evidence = None,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Show a problem's structure, and what makes it easy or hard."""
+    from grayfactor.cli.analyze import analyze_file
+
+    analyze_file(Source(file, format, maximize, instance, evidence), max_width, report, as_json)
 
 
 @app.command()

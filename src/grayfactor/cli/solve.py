@@ -10,6 +10,7 @@ from grayfactor.cli.result_file import document_of, load_solution
 from grayfactor.cli.signals import on_interrupt
 from grayfactor.cli.source import Source
 from grayfactor.cli.terminal import Row, abridged, emit, strict_json, table
+from grayfactor.errors import InputError
 from grayfactor.formats.files import replacing
 from grayfactor.methods.solve import solve
 from grayfactor.run.result import Progress, Result, Solution
@@ -24,11 +25,22 @@ _STATUSES = {
 
 
 def solve_file(
-    source: Source, search: dict[str, Any], start: Path | None, output: Path | None, as_json: bool
+    source: Source,
+    search: dict[str, Any],
+    start: Path | None,
+    output: Path | None,
+    page: Path | None,
+    as_json: bool,
 ) -> None:
     """Read, search with these arguments of `gf.solve`, and deliver."""
     if output:
         source.protect_from(output)
+    if page:
+        from grayfactor.cli.analyze import Analysis, prepare_report, save_report
+
+        if any(other and other.resolve() == page.resolve() for other in (start, output)):
+            raise InputError(f"{page}: the report needs a file of its own")
+        prepare_report(source, page)
     with Stopwatch() as reading:
         problem = source.read()
     x = load_solution(start, problem.variables)[0] if start else None
@@ -54,6 +66,8 @@ def solve_file(
             file.write(f"{text}\n".encode())
 
     emit(text if as_json else table([*source.heading(problem), *_summary(result, output)]))
+    if page:  # last, since it takes time, and the result must not wait for it
+        save_report(source, page, Analysis(problem), result)
 
 
 def _summary(result: Result, output: Path | None) -> list[Row]:

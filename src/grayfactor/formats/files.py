@@ -9,7 +9,7 @@ import secrets
 import stat
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -125,6 +125,16 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
     finally:
         if temporary:
             temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Raise what `replacing` would, and leave everything as it is."""
+    with suppress(_RehearsalError), replacing(path):
+        raise _RehearsalError
+
+
+class _RehearsalError(Exception):
+    pass
 
 
 def save(path: Path, chunks: Iterator[bytes]) -> None:

@@ -38,6 +38,20 @@ def memory_needed(order: Order) -> float:
     return order.cells + 8 * 3 * order.largest
 
 
+def separators_of(scopes: Ragged, order: np.ndarray, widest: int) -> tuple[Ragged, np.ndarray]:
+    """For each step of a complete order: the scope of its message, which holds at most `widest`
+    variables, and the step that takes it, or `len(order)`."""
+    count, one_cell = len(order), np.zeros(1, np.int64)
+    shapes = CostTables(scopes, np.zeros(scopes.rows, np.int32), np.arange(2), one_cell)
+    plan = _plan(np.ones(count, np.int32), shapes, order, count * widest, True)
+    return plan.scopes.take(scopes.rows + np.arange(count)), plan.bucket[scopes.rows :]
+
+
+def plan_for(network: Network, order: Order, keep_all: bool) -> Plan:
+    room = len(order.variables) * order.widest
+    return _plan(network.sizes, network.tables, order.variables, room, keep_all)
+
+
 def eliminate(network: Network, order: Order, budget: Budget) -> Subproblem:
     """Minimise out the order's variables, which stand in tables only."""
     return finish(eliminating(network, order, budget))
@@ -50,8 +64,7 @@ def send_messages(
     require_memory(memory_needed(order), "solving exactly")
     sizes, tables = network.sizes, network.tables
     budget.spend(15 * network.size + 2 * len(tables.costs) + 100_000)
-    room = len(order.variables) * (int(np.log2(max(order.largest, 1))) + 1)
-    plan = _plan(sizes, tables, order.variables, room, keep_all)
+    plan = plan_for(network, order, keep_all)
     choice = np.dtype(np.uint8 if sizes.max(initial=0) <= 256 else np.int32)
     require_memory(8 * plan.arena + choice.itemsize * plan.choice_starts[-1], "solving exactly")
     arena, choices = np.empty(plan.arena, np.int64), np.empty(plan.choice_starts[-1], choice)

@@ -5,44 +5,64 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grayfactor.budget import Budget
-from grayfactor.inference.elimination import eliminate
+from grayfactor.budget import Budget, require_memory
+from grayfactor.errors import LimitError
+from grayfactor.inference.elimination import eliminate, memory_needed
 from grayfactor.problem.network import Network
-from grayfactor.problem.ragged import row_sums
-from grayfactor.problem.rewrite import as_tables
+from grayfactor.problem.ragged import Ragged, row_sums
+from grayfactor.problem.rewrite import all_as_tables, as_tables
 from grayfactor.problem.subproblem import Subproblem, fix
 from grayfactor.structure.graph import straightened, sweep, sweep_from_rim
 from grayfactor.structure.ordering import Order, Rule, greedy_order
 
 NO_POINT = np.zeros(0, np.int32)  # the one point of a network without variables
 _STRAIGHTENING = 2_000_000  # scope entries read
+_HOPELESS = 2.0**60  # cells of one table; orders are not followed past it
 
 
 def order_search(
-    network: Network, most_cells: float, rng: np.random.Generator, budget: Budget
+    scopes: Ragged, sizes: np.ndarray, most_cells: float, rng: np.random.Generator, budget: Budget
 ) -> Iterator[Order | None]:
     """After each try, the cheapest complete order so far that makes no table above `most_cells`.
 
     The rules take turns, since each is far better than the others somewhere: least fill on
     irregular graphs, a sweep on lattices.
     """
-    scopes, best = network.tables.scopes, None
+    count, size, best = len(sizes), len(sizes) + len(scopes.items), None
     for turn in range(2**62):
-        noise = rng.random(network.count)
+        noise = rng.random(count)
         if turn % 3 == 0:
-            budget.spend(60 * network.size)
-            walk = sweep_from_rim(scopes, network.count, rng)
-            rounds = min(_STRAIGHTENING // (network.size + 1), network.count)
-            budget.spend(3 * rounds * network.size)
+            budget.spend(60 * size)
+            walk = sweep_from_rim(scopes, count, rng)
+            rounds = min(_STRAIGHTENING // (size + 1), count)
+            budget.spend(3 * rounds * size)
             place = straightened(scopes, np.argsort(walk.order), rounds)
             rule = Rule(1.0, 0.0, 2 * walk.depth + noise) if turn % 2 else Rule(0.0, 0.0, place)
         else:
             rule = Rule(1.0, 0.5 * (turn % 3 - 1), noise * min(turn, 8) / 4)
         limit = most_cells if best is None else min(most_cells, best.cells + 1)
-        order = greedy_order(scopes, network.sizes, rule, limit, budget)
-        if len(order.variables) == network.count and (best is None or order.work < best.work):
+        order = greedy_order(scopes, sizes, rule, limit, budget)
+        if len(order.variables) == count and (best is None or order.work < best.work):
             best = order
         yield best
+
+
+def plan_exactly(
+    network: Network, purpose: str, rng: np.random.Generator, budget: Budget
+) -> tuple[Network, Order]:
+    """The network as tables, and an order for it that fits in memory, or else `LimitError`.
+
+    The search for the order gets about a tenth of the time that the best will take.
+    """
+    tables, before = all_as_tables(network, purpose, budget), budget.work
+    orders, tries = order_search(tables.scopes, tables.sizes, _HOPELESS, rng, budget), 0
+    while True:
+        order, spent, tries = next(orders), budget.work - before, tries + 1
+        if order is None and tries >= 3:
+            raise LimitError(f"{purpose} needs more than {_HOPELESS / 1e9:.2g} GB of memory")
+        if order and (order.work < 10 * spent or (tries >= 3 and spent > 2e8)):
+            require_memory(memory_needed(order), purpose)
+            return tables, order
 
 
 def solve_easy_components(network: Network, most_cells: int, budget: Budget) -> Subproblem:

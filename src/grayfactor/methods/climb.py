@@ -1,18 +1,15 @@
 """A plain climber, which needs nothing but the values of whole points."""
 
-import numpy as np
-
 from grayfactor.run.evaluator import Proposals, Space
 
 
-def hill_climb(space: Space) -> Proposals:
+def climb_blindly(space: Space) -> Proposals:
     """Take the first improving change of one variable; at a local optimum, kick the best point.
 
     Kicks grow while they fail, up to a fresh start.
     """
-    sizes, rng = space.sizes, space.rng
-    x = rng.integers(sizes, dtype=np.int32) if space.start is None else space.start
-    (fitness,) = yield x[None]
+    sizes, rng, (x,) = space.sizes, space.rng, space.draw(1)
+    fitness = (yield x[None]).fitness(0)
     best, best_fitness, kick = x, fitness, 1
     while True:
         improved = False
@@ -21,7 +18,7 @@ def hill_climb(space: Space) -> Proposals:
                 if value != x[v]:
                     neighbour = x.copy()
                     neighbour[v] = value
-                    (tried,) = yield neighbour[None]
+                    tried = (yield neighbour[None]).fitness(0)
                     if tried < fitness:
                         x, fitness, improved = neighbour, tried, True
         if improved:
@@ -31,4 +28,4 @@ def hill_climb(space: Space) -> Proposals:
             best, best_fitness = x, fitness
         x, kicked = best.copy(), rng.permutation(len(sizes))[:kick]
         x[kicked] = rng.integers(sizes[kicked])
-        (fitness,) = yield x[None]
+        fitness = (yield x[None]).fitness(0)

@@ -43,7 +43,8 @@ def _rank_all(listing: Listing) -> bool:
     room = min(memory_allowed() / 40, max(budget.remaining() / _WORK_A_CELL, 2**12))
     # Constraints too wide for a table are left out here, and checked on each point.
     relaxed = tables.only_tables()
-    *_, order = islice(order_search(relaxed, room, listing.rng, budget), _ORDER_TRIES)
+    orders = order_search(relaxed.scopes, relaxed.sizes, room, listing.rng, budget)
+    *_, order = islice(orders, _ORDER_TRIES)
     if order is None or order.cells > room or (np.abs(tables.weights) != FORBIDDEN).any():
         return False
     most = listing.shortlist.length + _MOST_LITERALS // (100 + tables.literal_starts[-1])

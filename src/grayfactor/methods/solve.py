@@ -85,7 +85,7 @@ def solve(
         if chosen.search and not objective.black_boxes and not objective.functions:
             run.search(partial(chosen.search, **settings), list_runners_up, objective, workers)
         elif chosen.propose:
-            run.evaluate(partial(chosen.propose, **settings))
+            run.evaluate(partial(chosen.propose, **chosen.blind_settings(settings)))
         elif not deadline.passed():
             cause = "a black box" if objective.black_boxes else "a function too wide to tabulate"
             able = ", ".join(name for name, other in METHODS.items() if other.black_box)

@@ -39,7 +39,8 @@ def prove_by_elimination(search: Search, entrant: Entrant) -> Steps[None]:
         return
     most_cells = min(memory_allowed() / 32, budget.remaining() / 100, 2**28)
     spent, before = 0, budget.work
-    for tries, order in enumerate(order_search(tables, max(1, most_cells), search.rng, budget)):
+    orders = order_search(tables.scopes, tables.sizes, max(1, most_cells), search.rng, budget)
+    for tries, order in enumerate(orders):
         spent += budget.work - before
         fits = order and memory_needed(order) < memory_allowed() / 2
         if order and fits and order.work < budget.remaining() / 2:

@@ -11,15 +11,17 @@ import numpy as np
 
 from grayfactor.budget import Budget
 from grayfactor.jit import device, int64, kernel
+from grayfactor.operators.bags import Bag, draw, insert, remove
+from grayfactor.operators.sums import Sums, add_up
 from grayfactor.problem.network import FORBIDDEN, Network, Score, occurrences
 from grayfactor.problem.ragged import Ragged, row_sums
-from grayfactor.problem.rewrite import as_cubes, distinct_scopes
+from grayfactor.problem.rewrite import as_cubes, as_rows, distinct_scopes
 
 _SAMPLES = 50  # improving variables compared for each move
 _WORK_A_STEP = 5
 
 _OWN, _SHARED = 0, 1  # the two kinds of weight
-_CLOCK, _COST, _BROKEN, _BEST_COST, _BEST_BROKEN, _SEED, _STEPS = range(7)
+_SEED, _CLOCK, _COST, _BROKEN, _BEST_COST, _BEST_BROKEN, _STEPS = range(7)
 _STEP, _PRICE, _SCANNED_PRICE, _PRESSURE, _GROWTH = range(5)
 
 
@@ -27,40 +29,29 @@ class _Factors(NamedTuple):
     """Products are the cubes, then the rows' terms. Factors are the cubes, then the rows."""
 
     literal_starts: np.ndarray
-    variable_of: np.ndarray  # each literal
-    products: Ragged  # of literals
+    sums: Sums
     cubes_of: Ragged  # each literal
     costs: np.ndarray  # of each cube, signed
     kind: np.ndarray  # of each factor
     unit: np.ndarray  # of each factor: its first weight
     term_starts: np.ndarray
-    coefficients: np.ndarray  # by product
     lower: np.ndarray
     upper: np.ndarray
     row_scopes: Ragged
     rows_of: Ragged  # each variable
 
 
-class _Set(NamedTuple):
-    members: np.ndarray  # the first entry is how many
-    place: np.ndarray  # among the members, or 0
-
-    @classmethod
-    def of(cls, capacity: int) -> "_Set":
-        return cls(np.zeros(capacity + 1, np.int32), np.zeros(capacity, np.int32))
-
-
 class _State(NamedTuple):
     chosen: np.ndarray  # the literal of each variable
     best: np.ndarray
-    unsaved: _Set  # variables that may differ from `best`
+    unsaved: Bag  # variables that may differ from `best`
     moved_at: np.ndarray
     missing: np.ndarray  # for each cube: how many literals fail, and the XOR of those
     weight: np.ndarray
     field: np.ndarray  # for each literal and kind: the weight paid if the variable took it
-    promising: _Set  # holds every variable that has an improving move
-    failing_own: _Set
-    failing_shared: _Set
+    promising: Bag  # holds every variable that has an improving move
+    failing_own: Bag
+    failing_shared: Bag
     gains: np.ndarray  # scratch, by literal
     counts: np.ndarray
     levels: np.ndarray
@@ -73,18 +64,15 @@ class Weighting:
         network = as_cubes(network, budget)
         budget.spend(60 * network.size + 300_000)
         self._constant, linear, starts = network.constant, network.linear, network.literal_starts
-        scopes = Ragged.join([network.cubes.scopes, linear.products.scopes])
-        values = np.append(network.cubes.values, linear.products.values)
-        products = Ragged(scopes.starts, (starts[scopes.items] + values).astype(np.int32))
+        sums = Sums.of(network, as_rows(network.cubes, network.weights, linear)[0])
         cubes, hard = len(network.weights), np.abs(network.weights) == FORBIDDEN
         typical = np.abs(network.weights[~hard]).mean() if not hard.all() else 1.0
         terms = np.diff(linear.starts)
         row_scopes = distinct_scopes(linear.scopes, network.count)
         self._factors = _Factors(
             starts,
-            np.repeat(np.arange(network.count, dtype=np.int32), network.sizes),
-            products,
-            occurrences(products.take(np.arange(cubes)), int(starts[-1])),
+            sums,
+            occurrences(sums.products.take(np.arange(cubes)), int(starts[-1])),
             network.weights,
             np.append(~hard & network.has_constraints, np.zeros_like(terms)).astype(np.uint8),
             np.append(
@@ -92,7 +80,6 @@ class Weighting:
                 terms / row_sums(linear.starts, np.abs(linear.coefficients)),
             ),
             linear.starts + cubes,
-            np.append(np.zeros(cubes, np.int64), linear.coefficients),
             linear.lower,
             linear.upper,
             row_scopes,
@@ -105,20 +92,20 @@ class Weighting:
         """Forget the weights. `pressure` is how fast the soft costs gain on the constraints, and
         `memory` is the number of local optima after which a rise in weight has faded."""
         factors = self._factors
-        chosen, literals = factors.literal_starts[:-1] + x, len(factors.variable_of)
+        chosen, literals = factors.literal_starts[:-1] + x, len(factors.sums.variable_of)
         self._state = _State(
             chosen.astype(np.int32),
             chosen.astype(np.int32),
-            _Set.of(len(x)),
+            Bag.of(len(x)),
             np.zeros(len(x), np.int64),
             np.zeros((len(factors.costs), 2), np.int32),
             np.zeros(len(factors.unit)),
             np.zeros((literals, 2)),
-            _Set.of(len(x)),
-            _Set.of(len(factors.unit)),
-            _Set.of(len(factors.unit)),
+            Bag.of(len(x)),
+            Bag.of(len(factors.unit)),
+            Bag.of(len(factors.unit)),
             np.zeros(literals, np.int64),
-            np.array([0, 0, 0, FORBIDDEN, FORBIDDEN, rng.integers(2**62), 0]),
+            np.array([rng.integers(2**62), 0, 0, 0, FORBIDDEN, FORBIDDEN, 0]),
             np.array([1.0, pressure, pressure, pressure, 1 + 1 / memory]),
         )
 
@@ -131,35 +118,13 @@ class Weighting:
 
 
 @device
-def _insert(group: _Set, member: int) -> None:
-    if not group.place[member]:
-        group.members[0] += 1
-        group.members[group.members[0]], group.place[member] = member, group.members[0]
-
-
-@device
-def _remove(group: _Set, member: int) -> None:
-    last = group.members[group.members[0]]
-    group.members[group.place[member]], group.place[last] = last, group.place[member]
-    group.members[0] -= 1
-    group.place[member] = 0
-
-
-@device
-def _draw(state: _State, count: int) -> int:
-    seed = np.uint64(state.counts[_SEED]) * np.uint64(6364136223846793005) + np.uint64(1)
-    state.counts[_SEED] = int64(seed)
-    return int64((seed >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
-
-
-@device
 def _set_failing(factors: _Factors, state: _State, factor: int, fails: bool) -> None:
     """Note a factor that has just begun, or ceased, to cost."""
     group = state.failing_shared if factors.kind[factor] else state.failing_own
     if fails:
-        _insert(group, factor)
+        insert(group, factor)
     else:
-        _remove(group, factor)
+        remove(group, factor)
     cost = abs(factors.costs[factor]) if factor < len(factors.costs) else FORBIDDEN
     if cost == FORBIDDEN:
         state.counts[_BROKEN] += 1 if fails else -1
@@ -170,14 +135,14 @@ def _set_failing(factors: _Factors, state: _State, factor: int, fails: bool) -> 
 @device
 def _weigh_cube(factors: _Factors, state: _State, cube: int, amount: float) -> None:
     """Add to the field of each literal that would make the cube hold, or keep it holding."""
-    kind, products = factors.kind[cube], factors.products
+    kind, products = factors.kind[cube], factors.sums.products
     if state.missing[cube, 0] == 1:
         state.field[np.uint32(state.missing[cube, 1]), kind] += amount
-        _insert(state.promising, int64(factors.variable_of[np.uint32(state.missing[cube, 1])]))
+        insert(state.promising, int64(factors.sums.variable_of[np.uint32(state.missing[cube, 1])]))
     elif state.missing[cube, 0] == 0:
         for k in range(np.uint64(products.starts[cube]), np.uint64(products.starts[cube + 1])):
             state.field[np.uint32(products.items[k]), kind] += amount
-            _insert(state.promising, int64(factors.variable_of[np.uint32(products.items[k])]))
+            insert(state.promising, int64(factors.sums.variable_of[np.uint32(products.items[k])]))
         state.counts[_STEPS] += products.starts[cube + 1] - products.starts[cube]
 
 
@@ -187,18 +152,8 @@ def _weigh_row(factors: _Factors, state: _State, row: int, amount: float) -> int
 
     Returns the way that the row's sum must go: 1, -1, or 0 if it holds.
     """
-    products, scopes, total = factors.products, factors.row_scopes, 0
-    for term in range(factors.term_starts[row], factors.term_starts[row + 1]):
-        missing = culprit = 0
-        for k in range(products.starts[term], products.starts[term + 1]):
-            if state.chosen[factors.variable_of[products.items[k]]] != products.items[k]:
-                missing, culprit = missing + 1, products.items[k]
-        if missing == 1:
-            state.gains[culprit] += factors.coefficients[term]
-        elif missing == 0:
-            total += factors.coefficients[term]
-            for k in range(products.starts[term], products.starts[term + 1]):
-                state.gains[products.items[k]] += factors.coefficients[term]
+    scopes, first, end = factors.row_scopes, factors.term_starts[row], factors.term_starts[row + 1]
+    total = add_up(factors.sums, first, end, state.chosen, state.gains)
     for k in range(scopes.starts[row], scopes.starts[row + 1]):
         v = int64(scopes.items[k])
         rest = total - state.gains[state.chosen[v]]
@@ -207,8 +162,8 @@ def _weigh_row(factors: _Factors, state: _State, row: int, amount: float) -> int
             outside = max(0, max(factors.lower[row] - then, then - factors.upper[row]))
             state.field[literal, _OWN] += amount * outside
             state.gains[literal] = 0
-        _insert(state.promising, v)
-    state.counts[_STEPS] += 3 * (factors.term_starts[row + 1] - factors.term_starts[row])
+        insert(state.promising, v)
+    state.counts[_STEPS] += 3 * (end - first)
     return int(total < factors.lower[row]) - int(total > factors.upper[row])
 
 
@@ -223,7 +178,7 @@ def _add_weight(factors: _Factors, state: _State, factor: int, amount: float) ->
 
 @device
 def _move(factors: _Factors, state: _State, literal: int) -> None:
-    v, cubes, rows = int64(factors.variable_of[literal]), factors.cubes_of, factors.rows_of
+    v, cubes, rows = int64(factors.sums.variable_of[literal]), factors.cubes_of, factors.rows_of
     for arriving in range(2):
         own = literal if arriving else int64(state.chosen[v])
         state.chosen[v] = own
@@ -249,7 +204,7 @@ def _move(factors: _Factors, state: _State, literal: int) -> None:
         state.counts[_STEPS] += 5 + cubes.starts[own + 1] - cubes.starts[own]
     state.counts[_CLOCK] += 1
     state.moved_at[v] = state.counts[_CLOCK]
-    _insert(state.unsaved, v)
+    insert(state.unsaved, v)
 
 
 @device
@@ -281,11 +236,13 @@ def _improving_move(factors: _Factors, state: _State) -> int:
     move, most, oldest, found = -1, 0.0, 0, 0
     while found < promising.members[0] and found < _SAMPLES:
         few = promising.members[0] <= _SAMPLES
-        v = int64(promising.members[1 + (found if few else _draw(state, promising.members[0]))])
+        v = int64(
+            promising.members[1 + (found if few else draw(state.counts, promising.members[0]))]
+        )
         literal, gain = _best_change(factors, state, v)
         state.counts[_STEPS] += 2
         if gain <= noise:
-            _remove(promising, v)
+            remove(promising, v)
             continue
         found += 1
         if gain > most + noise or (gain > most - noise and state.moved_at[v] < oldest):
@@ -296,7 +253,7 @@ def _improving_move(factors: _Factors, state: _State) -> int:
 @device
 def _repairing_move(factors: _Factors, state: _State, factor: int) -> int:
     """The least bad move towards mending a failing factor; -1 if none was found."""
-    products, row = factors.products, factor - len(factors.costs)
+    products, row = factors.sums.products, factor - len(factors.costs)
     way = 0 if row < 0 else _weigh_row(factors, state, row, 0.0)
     move, most, oldest = -1, -np.inf, 0
     for _ in range(1 if row < 0 else 16):
@@ -304,11 +261,11 @@ def _repairing_move(factors: _Factors, state: _State, factor: int) -> int:
             product, wanted = factor, factors.costs[factor] < 0
         else:
             first = factors.term_starts[row]
-            product = first + _draw(state, factors.term_starts[row + 1] - first)
-            wanted = way * factors.coefficients[product] > 0
+            product = first + draw(state.counts, factors.term_starts[row + 1] - first)
+            wanted = way * factors.sums.coefficients[product] > 0
         for k in range(products.starts[product], products.starts[product + 1]):
             literal = int64(products.items[k])
-            v = int64(factors.variable_of[literal])
+            v = int64(factors.sums.variable_of[literal])
             if wanted == (state.chosen[v] == literal):
                 continue
             gain = _price(state, int64(state.chosen[v])) - _price(state, literal)
@@ -322,11 +279,11 @@ def _repairing_move(factors: _Factors, state: _State, factor: int) -> int:
 
 @device
 def _begin(factors: _Factors, state: _State) -> None:
-    products, cubes = factors.products, len(factors.costs)
+    products, cubes = factors.sums.products, len(factors.costs)
     for factor in range(len(factors.unit)):
         if factor < cubes:
             for k in range(products.starts[factor], products.starts[factor + 1]):
-                if state.chosen[factors.variable_of[products.items[k]]] != products.items[k]:
+                if state.chosen[factors.sums.variable_of[products.items[k]]] != products.items[k]:
                     state.missing[factor, 0] += 1
                     state.missing[factor, 1] ^= products.items[k]
             fails = (state.missing[factor, 0] == 0) == (factors.costs[factor] > 0)
@@ -371,7 +328,7 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
             if levels[_PRICE] > 1.02 * levels[_SCANNED_PRICE]:
                 levels[_SCANNED_PRICE] = levels[_PRICE]
                 for v in range(len(state.chosen)):
-                    _insert(state.promising, v)
+                    insert(state.promising, v)
             if levels[_STEP] > 1e9:
                 for level in (_STEP, _PRICE, _SCANNED_PRICE):
                     levels[level] *= 1e-9
@@ -379,7 +336,7 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
                     if factors.kind[factor] == _OWN:
                         faded = factors.unit[factor] - state.weight[factor] * (1 - 1e-9)
                         _add_weight(factors, state, factor, faded)
-            factor = int64(failing.members[1 + _draw(state, failing.members[0])])
+            factor = int64(failing.members[1 + draw(state.counts, failing.members[0])])
             move = _repairing_move(factors, state, factor)
             counts[_STEPS] += 10 + state.failing_own.members[0]
         if move >= 0:

@@ -134,14 +134,24 @@ class Network:
         return self.count + len(self.scopes.items)
 
     def score(self, x: np.ndarray) -> Score:
-        broken, cost = _score(
-            self.sizes, self.tables, self.cubes.scopes, self.cubes.values, self.weights, x
-        )
+        return Score(*self.scores(x[None])[:, 0].tolist())
+
+    def scores(self, points: np.ndarray) -> np.ndarray:
+        """For points in rows: how many constraints each breaks, and under that what each costs."""
+        scores, cubes = np.empty((2, len(points)), np.int64), self.cubes
+        terms = (self.tables, cubes.scopes, cubes.values, self.weights, self.constant)
+        _score(self.sizes, *terms, points, scores)
         if len(self.linear.lower):
-            broken += int(self.linear.broken(x).sum())
-        if self.constant == FORBIDDEN:
-            return Score(broken + 1, cost)
-        return Score(broken, min(FORBIDDEN, cost + self.constant))
+            scores[0] += [self.linear.broken(x).sum() for x in points]
+        return scores
+
+    @cached_property
+    def stakes(self) -> np.ndarray:
+        """The most that each factor can cost, short of being broken."""
+        tables = self.tables
+        soft = np.maximum.reduceat(soften(tables.costs, 0, np.float64), tables.starts[:-1])
+        cubes = np.abs(soften(self.weights, 0, np.float64))
+        return np.concatenate([soft[tables.table], cubes, np.zeros(len(self.linear.lower))])
 
     def constraints(self) -> "Network":
         """The same network without its soft costs."""
@@ -166,6 +176,11 @@ class Network:
         return rng.integers(self.sizes, dtype=np.int32)
 
 
+def soften(costs: np.ndarray, penalty: float, dtype: type = np.float32) -> np.ndarray:
+    """Floats, with a finite price for what is forbidden."""
+    return np.where(np.abs(costs) == FORBIDDEN, np.sign(costs) * penalty, costs).astype(dtype)
+
+
 @device
 def add(first: int, second: int) -> int:
     """The sum of two costs, which stays at FORBIDDEN."""
@@ -180,6 +195,16 @@ def cell_at(sizes: np.ndarray, scopes: Ragged, factor: int, x: np.ndarray) -> in
         v = np.uint32(scopes.items[k])
         cell = cell * sizes[v] + x[v]
     return cell
+
+
+@device
+def next_cell(sizes: np.ndarray, scopes: Ragged, factor: int, x: np.ndarray) -> None:
+    """Move a point to the next cell of a factor's table, and from the last to the first."""
+    for k in range(scopes.starts[factor + 1] - 1, scopes.starts[factor] - 1, -1):
+        v = scopes.items[k]
+        x[v] = 0 if x[v] + 1 == sizes[v] else x[v] + 1
+        if x[v]:
+            break
 
 
 @device
@@ -199,22 +224,26 @@ def _score(
     cubes: Ragged,
     values: np.ndarray,
     weights: np.ndarray,
-    x: np.ndarray,
-) -> tuple[int, int]:
-    broken = total = 0
-    for factor in range(len(tables.table)):
-        start = tables.starts[np.uint32(tables.table[factor])]
-        cost = tables.costs[np.uint64(start + cell_at(sizes, tables.scopes, factor, x))]
-        broken += cost == FORBIDDEN
-        total += 0 if cost == FORBIDDEN else cost
-    for cube in range(len(weights)):
-        holds = True
-        for k in range(cubes.starts[cube], cubes.starts[cube + 1]):
-            holds &= x[cubes.items[k]] == values[k]
-        cost = max(0, weights[cube] if holds else -weights[cube])
-        broken += cost == FORBIDDEN
-        total += 0 if cost == FORBIDDEN else cost
-    return broken, total
+    constant: int,
+    points: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for row in range(len(points)):
+        x, broken, total = points[row], int(constant == FORBIDDEN), 0
+        for factor in range(len(tables.table)):
+            start = tables.starts[np.uint32(tables.table[factor])]
+            cost = tables.costs[np.uint64(start + cell_at(sizes, tables.scopes, factor, x))]
+            broken += cost == FORBIDDEN
+            total += 0 if cost == FORBIDDEN else cost
+        for cube in range(len(weights)):
+            holds = True
+            for k in range(cubes.starts[cube], cubes.starts[cube + 1]):
+                holds &= x[cubes.items[k]] == values[k]
+            cost = max(0, weights[cube] if holds else -weights[cube])
+            broken += cost == FORBIDDEN
+            total += 0 if cost == FORBIDDEN else cost
+        scores[0, row] = broken
+        scores[1, row] = total if constant == FORBIDDEN else add(total, constant)
 
 
 @kernel

@@ -114,18 +114,48 @@ class Objective:
 
     def part(self, index: int) -> tuple[str, list[int]]:
         """The kind and the variables of one of the `parts`."""
-        kinds = {
+        for kind, scopes in self._scopes_by_kind().items():
+            if index < scopes.rows:
+                return kind, list(dict.fromkeys(scopes.row(index).tolist()))
+            index -= scopes.rows
+        raise IndexError(index)
+
+    @property
+    def scopes(self) -> Ragged:
+        """Every definition set that is known or declared. A variable may repeat in one."""
+        declared = Ragged.of([scope for box in self.black_boxes for scope in box.scopes])
+        return Ragged.join([*self._scopes_by_kind().values(), declared])
+
+    def _scopes_by_kind(self) -> dict[str, Ragged]:
+        return {
             "table": self.tables.scopes,
             "clause": self.cubes.products.scopes,
             "sparse table": Ragged.of([sparse.scope.tolist() for sparse in self.sparse]),
             "linear constraint": self.linear.scopes,
             "function": Ragged.of([function.scope for function in self.functions]),
         }
-        for kind, scopes in kinds.items():
-            if index < scopes.rows:
-                return kind, list(dict.fromkeys(scopes.row(index).tolist()))
-            index -= scopes.rows
-        raise IndexError(index)
+
+    @property
+    def has_constraints(self) -> bool:
+        numbers = [self.tables.cells, self.cubes.weights, *(table.cells for table in self.sparse)]
+        is_called = any(function.is_constraint for function in self.functions)
+        return is_called or len(self.linear.lower) > 0 or any(n.forbidden.any() for n in numbers)
+
+    def without_constraints(self) -> "Objective":
+        """The same with no hard constraint, and 0 for each entry that forbids."""
+
+        def allowed(numbers: Numbers) -> Numbers:
+            return Numbers.allowed(numbers.values, numbers.decimals)
+
+        return replace(
+            self,
+            tables=replace(self.tables, cells=allowed(self.tables.cells)),
+            cubes=replace(self.cubes, weights=allowed(self.cubes.weights)),
+            sparse=tuple(replace(table, cells=allowed(table.cells)) for table in self.sparse),
+            linear=LinearConstraints.join([]),
+            functions=tuple(function for function in self.functions if not function.is_constraint),
+            must_beat=None,
+        )
 
     def returned(self, function: FunctionFactor, answers: Sequence[Any]) -> Numbers:
         """What a function answered, as numbers."""

@@ -50,6 +50,12 @@ class Ragged(NamedTuple):
         order = np.argsort(groups, kind="stable").astype(np.int32)
         return cls(starts_of(np.bincount(groups, minlength=count)), order)
 
+    @classmethod
+    def beside(cls, left: "Ragged", right: "Ragged") -> "Ragged":
+        """Each row of `left`, followed by the same row of `right`."""
+        in_turn = cls.join([left, right]).take(np.arange(2 * left.rows).reshape(2, -1).T.ravel())
+        return cls(in_turn.starts[::2].copy(), in_turn.items)
+
     @property
     def rows(self) -> int:
         return len(self.starts) - 1
@@ -69,6 +75,10 @@ class Ragged(NamedTuple):
     def take(self, rows: np.ndarray) -> "Ragged":
         """The rows with these indices."""
         return Ragged(starts_of(self.lengths[rows]), self.items[positions(self.starts, rows)])
+
+    def where(self, kept: np.ndarray) -> "Ragged":
+        """The same rows, with only the marked items."""
+        return Ragged(starts_of(kept)[self.starts], self.items[kept])
 
 
 def runs(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

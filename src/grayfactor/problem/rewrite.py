@@ -6,7 +6,7 @@ import numpy as np
 
 from grayfactor.budget import Budget, require_memory
 from grayfactor.jit import kernel
-from grayfactor.problem.network import FORBIDDEN, CostTables, Network
+from grayfactor.problem.network import FORBIDDEN, CostTables, Network, next_cell
 from grayfactor.problem.ragged import Ragged, positions, starts_of, strides_of
 from grayfactor.problem.subproblem import tidy
 from grayfactor.problem.terms import LinearConstraints, Products
@@ -17,10 +17,51 @@ def log_cells(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
     return np.bincount(scopes.owners, np.log2(sizes)[scopes.items], scopes.rows)
 
 
+def cell_counts(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
+    """The size of a table on each scope, for scopes that are known to be narrow enough."""
+    return np.rint(np.exp2(log_cells(scopes, sizes))).astype(np.int64)
+
+
+def literals_at(
+    scopes: Ragged, sizes: np.ndarray, factor: np.ndarray, cell: np.ndarray
+) -> Products:
+    """The values that these cells of these factors' tables stand for."""
+    chosen = scopes.take(factor)
+    strides = strides_of(scopes, sizes)[positions(scopes.starts, factor)]
+    values = np.repeat(cell, chosen.lengths) // strides % sizes[chosen.items]
+    return Products(chosen, values.astype(np.int32))
+
+
 def distinct_scopes(scopes: Ragged, count: int) -> Ragged:
     """The same rows without repeats."""
-    owners, items = np.divmod(np.unique(scopes.owners * np.int64(count) + scopes.items), count)
+    owners, items = np.divmod(distinct(scopes.owners * np.int64(count) + scopes.items), count)
     return Ragged(starts_of(np.bincount(owners, minlength=scopes.rows)), items.astype(np.int32))
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """In rising order. `np.unique` hashes integers, which is many times slower than a sort."""
+    numbers = np.sort(numbers)
+    return numbers[np.append(True, numbers[1:] != numbers[:-1])] if len(numbers) else numbers
+
+
+def as_rows(
+    cubes: Products, weights: np.ndarray, linear: LinearConstraints
+) -> tuple[LinearConstraints, np.ndarray]:
+    """Cubes and linear constraints as rows alike, and the price of breaking each."""
+    # A cube is a row of one term, which is broken either where it holds or where it does not.
+    wanted, count = (weights < 0).astype(np.int64), len(weights)
+    rows = LinearConstraints(np.arange(count + 1), cubes, np.ones(count, np.int64), wanted, wanted)
+    prices = np.append(np.abs(weights), np.full(len(linear.lower), FORBIDDEN))
+    return LinearConstraints.join([rows, linear]), prices
+
+
+def all_as_tables(network: Network, purpose: str, budget: Budget) -> Network:
+    """Write out every cube and linear constraint, or refuse with the memory that would take."""
+    if network.is_tables:
+        return network
+    bits = log_cells(distinct_scopes(network.scopes, network.count), network.sizes)
+    require_memory(24 * np.exp2(np.minimum(bits[len(network.tables.table) :], 900)).sum(), purpose)
+    return as_tables(network, np.inf, budget)
 
 
 def as_tables(network: Network, most_cells: float, budget: Budget) -> Network:
@@ -35,16 +76,10 @@ def as_tables(network: Network, most_cells: float, budget: Budget) -> Network:
     if not small_cube.any() and not small_row.any():
         return network
 
-    # A cube is a row of one term, which is broken either where it holds or where it does not.
     small, weights = cubes.take(np.flatnonzero(small_cube)), network.weights[small_cube]
-    wanted, count = (weights < 0).astype(np.int64), len(weights)
-    cube_rows = LinearConstraints(
-        np.arange(count + 1), small, np.ones(count, np.int64), wanted, wanted
-    )
-    rows = LinearConstraints.join([cube_rows, linear.take(np.flatnonzero(small_row))])
+    rows, prices = as_rows(small, weights, linear.take(np.flatnonzero(small_row)))
     scopes = Ragged.join([small.scopes, row_scopes.take(np.flatnonzero(small_row))])
-    prices = np.append(np.abs(weights), np.full(small_row.sum(), FORBIDDEN))
-    cells = np.rint(np.exp2(log_cells(scopes, network.sizes))).astype(np.int64)
+    cells = cell_counts(scopes, network.sizes)
     require_memory(24 * cells.sum(), "writing constraints as tables")
     budget.spend(3 * (cells * (rows.scopes.lengths + 2)).sum())
     tables = CostTables.of(scopes, cells, np.zeros(cells.sum(), np.int64))
@@ -91,11 +126,7 @@ def _tabulate(
                     holds &= x[terms.items[k]] == values[k]
                 total += coefficients[term] * holds
             tables.costs[cell] = 0 if lower[row] <= total <= upper[row] else prices[row]
-            for k in range(scopes.starts[row + 1] - 1, scopes.starts[row] - 1, -1):
-                v = scopes.items[k]
-                x[v] = 0 if x[v] + 1 == sizes[v] else x[v] + 1
-                if x[v]:
-                    break
+            next_cell(sizes, scopes, row, x)
 
 
 def as_cubes(network: Network, budget: Budget) -> Network:
@@ -110,13 +141,11 @@ def as_cubes(network: Network, budget: Budget) -> Network:
     factor = np.repeat(np.arange(len(tables.table)), tables.cells)
     costly = tables.costs[cell] > 0
     cell, factor = cell[costly], factor[costly]
-    scopes = tables.scopes.take(factor)
-    index = np.repeat(cell - tables.starts[tables.table[factor]], scopes.lengths)
-    strides = strides_of(tables.scopes, network.sizes)[positions(tables.scopes.starts, factor)]
-    values = (index // strides % network.sizes[scopes.items]).astype(np.int32)
+    within = cell - tables.starts[tables.table[factor]]
+    cubes = literals_at(tables.scopes, network.sizes, factor, within)
     return replace(
         network,
         tables=tables.take(np.zeros(0, np.int64)),
-        cubes=Products.join([network.cubes, Products(scopes, values)]),
+        cubes=Products.join([network.cubes, cubes]),
         weights=np.append(network.weights, tables.costs[cell]),
     )

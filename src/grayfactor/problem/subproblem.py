@@ -157,8 +157,8 @@ def _merge_scopes(
         for k in range(np.uint64(old_starts[factor]), np.uint64(old_starts[factor + one])):
             least = min(least, np.uint32(blocks[np.uint32(old_items[k])]))
         regions[least + one] += np.uint64(_SLOTS)
-    for least in range(count):
-        regions[least + one] += regions[least]
+    for v in range(count):
+        regions[v + 1] += regions[v]
     seen_in = np.zeros(count, np.uint32)  # the last factor, from 1
     rows, (starts, items) = len(tables.table), room
     group, copies, table = numbers[:rows], numbers[rows : 2 * rows], numbers[2 * rows : 3 * rows]

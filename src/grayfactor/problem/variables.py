@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from grayfactor.errors import InputError, LimitError
+from grayfactor.problem.ragged import Ragged
 
 Domain = int | Iterable[Hashable]
 
@@ -56,6 +58,13 @@ class Variables:
         vars(self).pop("sizes", None)
         return added
 
+    def copy(self) -> "Variables":
+        """The variables as they stand, whatever is added later."""
+        twin = Variables()
+        twin.names, twin.labels = self.names[:], self.labels[:]
+        twin.sizes, twin._values_in_all = self.sizes, self._values_in_all
+        return twin
+
     def position(self, name: Hashable) -> int:
         if name not in self._positions:
             raise InputError(f"there is no variable named {name!r}")
@@ -65,6 +74,17 @@ class Variables:
         if isinstance(names, str):
             raise InputError(f"a scope is a list of names: write [{names!r}], not {names!r}")
         return [self.position(name) for name in names]
+
+    def distinct_scope(self, names: Iterable[Hashable]) -> list[int]:
+        scope = self.scope(names)
+        if len(set(scope)) < len(scope):
+            raise InputError("the scope lists a variable twice")
+        return scope
+
+    def named(self, rows: Ragged) -> list[tuple[Hashable, ...]]:
+        """Rows of positions, by name."""
+        flat = [self.names[v] for v in rows.items.tolist()]
+        return [tuple(flat[begin:end]) for begin, end in pairwise(rows.starts.tolist())]
 
     def value_index(self, position: int, label: Any) -> int:
         if label not in self.labels[position]:

@@ -15,7 +15,7 @@ from grayfactor.problem.network import Score
 from grayfactor.problem.numbers import Value
 from grayfactor.problem.objective import Objective, Outcome
 from grayfactor.problem.subproblem import tidy
-from grayfactor.run.evaluator import Evaluator, Proposals, Space
+from grayfactor.run.evaluator import Evaluator, Proposals, Space, starting_with
 from grayfactor.run.incumbent import Incumbent, Standing
 from grayfactor.run.result import Progress, Result, Seconds, Solution, Status
 from grayfactor.run.search import Point, Record, Search, TooCoarse
@@ -53,10 +53,19 @@ class Run:
             self._problem, self._incumbent, self._deadline, self._limit, self._report
         )
         self._evaluations = lambda: evaluator.evaluations
+        sizes, scopes, rng = (
+            self._problem.variables.sizes,
+            self._problem.objective.scopes,
+            self._rng,
+        )
+        draw = starting_with(
+            self._start, lambda n: rng.integers(0, sizes, (n, len(sizes)), np.int32)
+        )
+        space = Space(sizes, scopes, np.ones(scopes.rows), draw, rng, Budget(self._deadline))
         try:
             if self._start is not None:
                 evaluator.evaluate(self._start)
-            evaluator.drive(method(Space(self._problem.variables.sizes, self._rng, self._start)))
+            evaluator.drive(method(space))
         except Stop as stop:
             self._deadline.cancel(stop.args[0])
 
@@ -124,6 +133,7 @@ class Run:
                 objective,
                 scale,
                 self._incumbent,
+                self._start is not None,
             )
             try:
                 search.narrow(tidy(network, budget))
@@ -240,5 +250,6 @@ class Run:
             self._evaluations(),
             Seconds(watch.compiling, watch.elapsed, standing.seconds),
             [Solution(entry.outcome.value, entry.x, variables) for entry in listed],
+            self._incumbent.history[:],
             variables,
         )

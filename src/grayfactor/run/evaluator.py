@@ -5,36 +5,49 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from grayfactor.budget import Deadline, Stop
+from grayfactor.budget import Budget, Deadline, Stop
 from grayfactor.problem.builder import Problem
+from grayfactor.problem.ragged import Ragged
 from grayfactor.run.incumbent import Incumbent
+from grayfactor.run.population import Population
 
 _PATIENCE = 5_000  # proposals in a row that cost no evaluation, before a method counts as stuck
 _ENUMERABLE = 2**16
 
 
-class Fitness(NamedTuple):
-    """Less is better, and feasibility ranks before loss."""
-
-    broken: int
-    loss: Fraction
+Draw = Callable[[int], np.ndarray]  # so many points, a row each
 
 
 @dataclass(frozen=True)
 class Space:
-    """All that a black-box method is told."""
+    """All that a method is told, if it only proposes points."""
 
     sizes: np.ndarray
+    scopes: Ragged  # the definition sets that are known or declared
+    stakes: np.ndarray  # how much each matters
+    draw: Draw  # points to start from
     rng: np.random.Generator
-    start: np.ndarray | None
+    budget: Budget
 
 
-# A method yields batches of points, a row each, and is sent their fitness in the same order.
-Proposals = Generator[np.ndarray, list[Fitness], None]
+# A method yields batches of points, and is sent them back with their fitness.
+Proposals = Generator[np.ndarray, Population, None]
+
+
+def starting_with(start: np.ndarray | None, draw: Draw) -> Draw:
+    """The same draws, but that the very first point is the user's."""
+    waiting = [] if start is None else [start]
+
+    def draw_after_start(count: int) -> np.ndarray:
+        points = draw(count)
+        if waiting:
+            points[0] = waiting.pop()
+        return points
+
+    return draw_after_start
 
 
 class Evaluator:
@@ -52,7 +65,8 @@ class Evaluator:
         self._problem, self._objective = problem, problem.objective
         self._incumbent, self._deadline = incumbent, deadline
         self._limit, self._report = limit, report
-        self._seen: dict[bytes, Fitness] = {}
+        self._seen: dict[bytes, tuple[int, float]] = {}
+        self._origin: Fraction | None = None  # of the losses, so that large ones keep their digits
         sizes = self._objective.sizes
         self._key_type = np.min_scalar_type(sizes.max(initial=0))
         self._points = math.prod(sizes[sizes > 1][:64].tolist())  # exact while it is reachable
@@ -62,14 +76,15 @@ class Evaluator:
         batch, idle = next(proposals), 0
         while idle < _PATIENCE:
             before = self.evaluations
-            fitness = [self.evaluate(x) for x in batch]
+            broken, loss = zip(*map(self.evaluate, batch), strict=True)
             idle = 0 if self.evaluations > before else idle + len(batch)
-            batch = proposals.send(fitness)
+            batch = proposals.send(Population(batch, np.array(broken), np.array(loss)))
         if self._points <= _ENUMERABLE:
             for values in product(*map(range, self._objective.sizes.tolist())):
                 self.evaluate(np.array(values, np.int32))
 
-    def evaluate(self, x: np.ndarray) -> Fitness:
+    def evaluate(self, x: np.ndarray) -> tuple[int, float]:
+        """The constraints broken, and the loss."""
         self._deadline.check()
         key = x.astype(self._key_type).tobytes()
         if key not in self._seen:
@@ -78,7 +93,7 @@ class Evaluator:
                 raise Stop("solved")
         return self._seen[key]
 
-    def _measure(self, x: np.ndarray) -> Fitness:
+    def _measure(self, x: np.ndarray) -> tuple[int, float]:
         objective = self._objective
         if self.evaluations >= self._limit:
             raise Stop("max-evaluations")
@@ -87,9 +102,13 @@ class Evaluator:
             self._deadline.check()
         parts = objective.parts(x)
         if broken := int(parts.forbidden.sum()):
-            return Fitness(broken, Fraction(0))
+            return broken, 0.0
         self.evaluations += 1
         outcome = objective.outcome(parts, self._problem.call(x))
         self._incumbent.offer(x, outcome)
         self._report()
-        return Fitness(1, Fraction(0)) if outcome is None else Fitness(0, outcome.loss)
+        if outcome is None:
+            return 1, 0.0
+        if self._origin is None:
+            self._origin = outcome.loss if outcome.loss.denominator == 1 else Fraction(0)
+        return 0, float(outcome.loss - self._origin)

@@ -9,6 +9,7 @@ import numpy as np
 from grayfactor.budget import Stop, Stopwatch
 from grayfactor.problem.numbers import Sense, Value, sign_of
 from grayfactor.problem.objective import Outcome
+from grayfactor.run.result import Moment
 from grayfactor.run.shortlist import Shortlist
 
 _BACKLOG = 64  # changes; a callback that falls further behind misses the oldest
@@ -33,6 +34,7 @@ class Incumbent:
         self.shortlist = shortlist
         self.standing = Standing()
         self.news: deque[tuple[Standing, float]] = deque(maxlen=_BACKLOG)  # with their times
+        self.history: list[Moment] = []
         self.changed = threading.Event()
         self._sign, self._target, self._watch = sign_of(sense), target, watch
         self._lock = threading.Lock()
@@ -59,4 +61,8 @@ class Incumbent:
     def _publish(self, standing: Standing, seconds: float) -> None:
         self.standing = standing
         self.news.append((standing, seconds))
+        best, bound = standing.best, standing.bound
+        self.history.append(
+            Moment(seconds, best.value if best else None, bound.value if bound else None)
+        )
         self.changed.set()

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,14 @@ class Progress:
     x: np.ndarray | None
     seconds: float
     evaluations: int
+
+
+class Moment(NamedTuple):
+    """A time at which the value or the bound improved."""
+
+    seconds: float
+    value: Value | None
+    bound: Value | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +69,7 @@ class Result:
     evaluations: int
     seconds: Seconds
     solutions: list[Solution] = field(repr=False)  # up to `top`, from `x` down
+    history: list[Moment] = field(repr=False)
     variables: Variables = field(repr=False)
 
     @cached_property

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grayfactor.budget import Budget, Stop
+from grayfactor.budget import CALL, Budget, Stop
 from grayfactor.problem.freeze import Scale
 from grayfactor.problem.network import FORBIDDEN, Network, Score
 from grayfactor.problem.numbers import sign_of
 from grayfactor.problem.objective import Objective, Outcome
 from grayfactor.problem.subproblem import PointMap, Subproblem
 from grayfactor.run.incumbent import Incumbent
+from grayfactor.run.population import Population
 
 _COARSE = 2**32  # a best cost of fewer units than this is badly resolved, if costs were rounded
 _TOLERANCE_BITS = 31  # with floats, a gap of less than 5e-10 of the cost counts as closed
@@ -51,6 +52,7 @@ class Search:
     _objective: Objective
     _scale: Scale
     _incumbent: Incumbent
+    has_start: bool  # whether the first best point was the user's
     worker: int = 0
 
     def narrow(self, part: Subproblem) -> None:
@@ -65,6 +67,14 @@ class Search:
     def judge(self, x: np.ndarray) -> Point:
         self.budget.spend(3 * self.network.size)
         return Point(x, self.network.score(x))
+
+    def submit(self, points: np.ndarray) -> Population:
+        """Judge each row, and report the best."""
+        self.budget.spend(3 * self.network.size * len(points) + CALL)
+        broken, cost = self.network.scores(points)
+        best = np.lexsort((cost, broken))[0]
+        self.offer(Point(points[best].copy(), Score(int(broken[best]), int(cost[best]))))
+        return Population(points, broken, cost.astype(np.float64))
 
     def best(self) -> Point:
         """The best point of all workers."""

@@ -1,12 +1,14 @@
-"""Walks over the factor graph: components, sweeps and colourings."""
+"""Walks over the factor graph: edges, components, sweeps and colourings."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from grayfactor.budget import require_memory
 from grayfactor.jit import kernel
 from grayfactor.problem.network import occurrences
-from grayfactor.problem.ragged import Ragged
+from grayfactor.problem.ragged import Ragged, runs
+from grayfactor.problem.rewrite import distinct
 
 
 class Sweep(NamedTuple):
@@ -15,6 +17,35 @@ class Sweep(NamedTuple):
     order: np.ndarray
     depth: np.ndarray  # of each variable
     component: np.ndarray  # of each variable, numbered in the order met
+
+
+def pair_count(scopes: Ragged) -> int:
+    """Of variables that share a scope, counted once for each scope."""
+    return int(scopes.lengths @ (scopes.lengths - 1)) // 2
+
+
+def edge_codes(scopes: Ragged, count: int) -> np.ndarray:
+    """The interaction graph's edges `u < v`, as `u * count + v` in rising order."""
+    require_memory(48 * pair_count(scopes), "listing the edges of the interaction graph")
+    entry = np.arange(len(scopes.items))
+    later = np.repeat(scopes.starts[1:], scopes.lengths) - entry - 1
+    u, v = np.repeat(scopes.items, later), scopes.items[runs(entry + 1, later)]
+    return distinct(np.minimum(u, v) * np.int64(count) + np.maximum(u, v))
+
+
+def fronts(scopes: Ragged, order: np.ndarray) -> np.ndarray:
+    """After each step of an order: how many later variables share a scope with one that is past.
+
+    No table left by eliminating in that order is wider.
+    """
+    count = len(order)
+    place = np.empty(count, np.int64)
+    place[order] = np.arange(count)
+    first = np.full(scopes.rows, count)
+    np.minimum.at(first, scopes.owners, place[scopes.items])
+    touched = place.copy()
+    np.minimum.at(touched, scopes.items, first[scopes.owners])
+    return np.cumsum(np.bincount(touched, minlength=count) - 1)
 
 
 def sweep(scopes: Ragged, roots: np.ndarray) -> Sweep:

@@ -8,10 +8,12 @@ import numpy as np
 from grayfactor.budget import Budget
 from grayfactor.jit import device, int64, kernel
 from grayfactor.problem.ragged import Ragged
+from grayfactor.structure.graph import pair_count
 
 _OPEN, _GONE, _HELD = 0, 1, 2
 _NEVER = 1e18
 _WORK_A_STEP = 12
+_MOST_MERGED = 2_000_000  # new edges
 
 
 class Rule(NamedTuple):
@@ -43,6 +45,11 @@ class Order:
     def largest(self) -> float:
         return self.messages.max(initial=0)
 
+    @property
+    def widest(self) -> int:
+        """No message has more variables."""
+        return int(np.log2(max(self.largest, 1))) + 1
+
     def only(self, steps: np.ndarray) -> "Order":
         """Some of the steps, which must be all those of their components."""
         return Order(self.variables[steps], self.sizes[steps], self.messages[steps], self.held)
@@ -67,17 +74,26 @@ def greedy_order(
     With `hold`, a variable that stands in the way is taken out of the graph, and all others go.
     """
     caps = np.log2(most_cells) + np.full(len(sizes), 1e-6)
-    lengths = scopes.lengths
-    room = int(lengths @ (lengths - 1)) // 2 + 2 * len(sizes) + 16
+    room, most_steps = pair_count(scopes) + 2 * len(sizes) + 16, float(allowance) / _WORK_A_STEP
     while True:
         order, widths, state, steps, full = _order(
-            scopes, np.log2(sizes), rule, caps, hold, room, float(allowance) / _WORK_A_STEP
+            scopes, np.log2(sizes), rule, caps, hold, False, room, most_steps
         )
         budget.spend(_WORK_A_STEP * steps + 50_000)
         if not full:
             cells = np.rint(np.exp2(np.minimum(widths, 900)))
             return Order(order, sizes[order], cells, state == _HELD)
         room *= 3
+
+
+def width_from_below(scopes: Ragged, count: int) -> int:
+    """A lower bound on the treewidth: the greatest least degree of the minors met while merging a
+    vertex of least degree into its least neighbour, again and again."""
+    pairs, rule = pair_count(scopes), Rule(0.0, 1.0, np.zeros(count))
+    room = pairs + min(20 * pairs, _MOST_MERGED) + 16
+    no_caps = np.full(count, np.inf)
+    degrees = _order(scopes, np.ones(count), rule, no_caps, False, True, room, np.inf)[1]
+    return int(degrees.max(initial=0))
 
 
 class _Graph(NamedTuple):
@@ -107,10 +123,12 @@ def _slot(graph: _Graph, u: int, v: int) -> int:
 
 
 @device
-def _connect(graph: _Graph, clique: np.ndarray, begin: int, end: int, bits: np.ndarray) -> bool:
-    """Join all these variables; False if the graph has no room."""
+def _connect(
+    graph: _Graph, clique: np.ndarray, begin: int, end: int, hubs: int, bits: np.ndarray
+) -> bool:
+    """Join the first `hubs` of these variables to all of them; False if the graph has no room."""
     for i in range(begin, end):
-        for j in range(begin, i):
+        for j in range(begin, min(i, begin + hubs)):
             u, v = int64(clique[i]), int64(clique[j])
             slot = _slot(graph, u, v)
             if slot >= 0:
@@ -163,6 +181,7 @@ def _order(
     rule: Rule,
     caps: np.ndarray,
     hold: bool,
+    merge: bool,
     room: int,
     allowance: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, bool]:
@@ -179,7 +198,7 @@ def _order(
         np.zeros(count, np.int32),
     )
     for factor in range(len(scopes.starts) - 1):
-        _connect(graph, scopes.items, scopes.starts[factor], scopes.starts[factor + 1], bits)
+        _connect(graph, scopes.items, scopes.starts[factor], scopes.starts[factor + 1], count, bits)
     steps = graph.links[0]
 
     keys, winners = np.zeros(count, np.float64), np.zeros(2 * count + 2, np.int32)
@@ -220,7 +239,10 @@ def _order(
         else:
             order[done], widths[done], graph.state[v] = v, graph.width[v], _GONE
             done += 1
-            full = not _connect(graph, around, int64(0), changed, bits)
+            for i in range(changed if merge else 0):
+                if graph.width[around[i]] < graph.width[around[0]]:
+                    around[0], around[i] = around[i], around[0]
+            full = not _connect(graph, around, int64(0), changed, 1 if merge else changed, bits)
             steps += changed * changed // 2
         _rekey(winners, keys, v, np.inf)
         for i in range(changed):

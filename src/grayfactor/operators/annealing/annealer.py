@@ -12,7 +12,7 @@ from grayfactor.operators.annealing.binary import WIDEST_TABLE, BinarySweeper
 from grayfactor.operators.annealing.dense import DenseSweeper
 from grayfactor.operators.annealing.replicas import Replicas, Sweeper, exponential_pool
 from grayfactor.operators.annealing.valued import ValuedSweeper
-from grayfactor.problem.network import FORBIDDEN, Network
+from grayfactor.problem.network import Network
 
 _HOT_ACCEPTANCE = 0.04
 _COLD = 8  # temperatures in a small gap, at the end of a run
@@ -112,13 +112,7 @@ def _sweeper_for(network: Network) -> Callable[[Network, float], Sweeper]:
 
 def least_penalty(network: Network) -> float:
     """A price for breaking a constraint that no change of one typical variable can earn back."""
-    tables = network.tables
-    soft = np.where(tables.costs == FORBIDDEN, 0, tables.costs)
-    stakes = np.append(
-        np.maximum.reduceat(soft, tables.starts[:-1]),
-        np.where(np.abs(network.weights) == FORBIDDEN, 0, np.abs(network.weights)),
-    )
-    return 1.1 * float(stakes.max(initial=1))
+    return 1.1 * float(network.stakes.max(initial=1)) if network.has_constraints else 1.0
 
 
 def _temperatures(gaps: np.ndarray) -> tuple[float, float]:

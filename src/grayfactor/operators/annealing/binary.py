@@ -7,8 +7,8 @@ import numpy as np
 
 from grayfactor.jit import device, kernel
 from grayfactor.operators.annealing.lanes import LANES, at_most, load, look_up, splat, store, where
-from grayfactor.operators.annealing.replicas import Replicas, next_window, soften
-from grayfactor.problem.network import Network, entries_by_variable
+from grayfactor.operators.annealing.replicas import Replicas, next_window
+from grayfactor.problem.network import Network, entries_by_variable, soften
 from grayfactor.problem.ragged import Ragged
 from grayfactor.structure.graph import colouring
 

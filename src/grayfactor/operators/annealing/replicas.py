@@ -6,7 +6,6 @@ import numpy as np
 
 from grayfactor.jit import device
 from grayfactor.operators.annealing.lanes import LANES
-from grayfactor.problem.network import FORBIDDEN
 
 _POOL_BITS = 11
 
@@ -57,8 +56,3 @@ def next_window(seed: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The next seed, and where in the pool to read."""
     seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return seed, seed >> np.uint64(64 - _POOL_BITS)
-
-
-def soften(costs: np.ndarray, penalty: float, dtype: type = np.float32) -> np.ndarray:
-    """Floats, with a finite price for what is forbidden."""
-    return np.where(np.abs(costs) == FORBIDDEN, np.sign(costs) * penalty, costs).astype(dtype)

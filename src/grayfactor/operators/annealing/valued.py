@@ -13,8 +13,8 @@ from grayfactor.budget import require_memory
 from grayfactor.errors import LimitError
 from grayfactor.jit import kernel
 from grayfactor.operators.annealing.lanes import LANES, at_most, least, load, splat, store, where
-from grayfactor.operators.annealing.replicas import Replicas, next_window, soften
-from grayfactor.problem.network import Network, entries_by_variable
+from grayfactor.operators.annealing.replicas import Replicas, next_window
+from grayfactor.problem.network import Network, entries_by_variable, soften
 from grayfactor.problem.ragged import Ragged, positions, starts_of, strides_of
 
 

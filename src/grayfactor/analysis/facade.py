@@ -1,0 +1,211 @@
+"""`analyze`: every question about one problem, each answered when it is first asked."""
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from grayfactor.analysis import graphs
+from grayfactor.analysis.acyclic import acyclic_form
+from grayfactor.analysis.boltzmann import Boltzmann
+from grayfactor.analysis.interactions import Interactions, Means
+from grayfactor.analysis.junction_tree import JunctionTree, Validity, validity_of
+from grayfactor.analysis.symmetry import Symmetries, symmetries_of
+from grayfactor.analysis.width import ExactCost, Treewidth, Width, order_of
+from grayfactor.errors import InputError, LimitError
+from grayfactor.methods.options import Option
+from grayfactor.methods.solve import solve
+from grayfactor.problem.builder import Problem, Scope
+from grayfactor.problem.objective import Objective
+from grayfactor.problem.ragged import Ragged
+from grayfactor.problem.rewrite import distinct_scopes
+from grayfactor.problem.view import View
+from grayfactor.structure.graph import edge_codes, sweep
+
+if TYPE_CHECKING:
+    import networkx
+
+MAX_WIDTH = 40
+_WIDTH = Option(MAX_WIDTH, "Past it there are only bounds", least=1, most=200)
+_HUB_FACTORS = 10
+_HUB_RATIO = 5  # to the mean number of factors
+
+
+class Analysis:
+    """The structure of a problem as it stood when this was made. Variables go by their names.
+
+    Graphs and widths count every factor and constraint, and the scopes declared for a black box.
+    Means, Walsh coefficients and strengths ignore constraints, and need every factor to be known.
+    """
+
+    def __init__(self, problem: Problem, max_width: int = MAX_WIDTH) -> None:
+        if not isinstance(problem, Problem):
+            raise InputError(f"analyze takes a Problem, such as read() returns, not {problem!r}")
+        self.objective, self.variables = problem.objective, problem.variables.copy()
+        self.max_width = int(_WIDTH.checked("max_width", max_width))
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {len(self.variables):,} variables and {self.scopes.rows:,} factors>"
+
+    @cached_property
+    def scopes(self) -> Ragged:
+        """The positions of each factor's variables. Constants are no factors."""
+        scopes = distinct_scopes(self.objective.scopes, len(self.variables))
+        return scopes if scopes.lengths.all() else scopes.take(np.flatnonzero(scopes.lengths))
+
+    @property
+    def problem_class(self) -> str:
+        """How much is known of the definition sets, and of their subfunctions."""
+        return _class_of(self.objective)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Of the interaction graph, as rows of two positions."""
+        count = max(1, len(self.variables))
+        return np.column_stack(np.divmod(edge_codes(self.scopes, count), count))
+
+    def interaction_graph(self) -> "networkx.Graph[Any]":
+        return graphs.interaction_graph(self.variables.names, self.edges)
+
+    def factor_graph(self) -> "networkx.Graph[Any]":
+        """Its nodes are the variables' names, and a `Factor` for each factor."""
+        return graphs.factor_graph(self.variables.names, self.scopes)
+
+    @cached_property
+    def component_of(self) -> np.ndarray:
+        """Each variable's connected component, by position."""
+        return sweep(self.scopes, np.arange(len(self.variables))).component
+
+    @property
+    def components(self) -> list[tuple[Hashable, ...]]:
+        """Largest first."""
+        groups = Ragged.grouping(self.component_of, self.component_of.max(initial=-1) + 1)
+        return sorted(self.variables.named(groups), key=len, reverse=True)
+
+    @cached_property
+    def hubs(self) -> dict[Hashable, int]:
+        """The variables in at least ten factors and five times the mean, with their counts."""
+        counts = np.bincount(self.scopes.items, minlength=len(self.variables))
+        least = max(_HUB_FACTORS, _HUB_RATIO * counts.sum() / max(1, len(counts)))
+        hubs = sorted(np.flatnonzero(counts >= least), key=lambda v: -counts[v])
+        return {self.variables.names[v]: int(counts[v]) for v in hubs}
+
+    @cached_property
+    def symmetries(self) -> Symmetries:
+        if self.objective.has_constraints or self.objective.functions:  # which may forbid too
+            return symmetries_of(self._view, None, self.variables)
+        return symmetries_of(self._means.view, self._means.hyperplanes, self.variables)
+
+    @cached_property
+    def width(self) -> Width:
+        return Width(self.scopes, self.objective.sizes, self.max_width)
+
+    @property
+    def treewidth(self) -> Treewidth:
+        return self.width.bounds
+
+    @property
+    def exact_cost(self) -> ExactCost | None:
+        """What elimination would take, before any reduction; None past `max_width`."""
+        return self.width.cost
+
+    @cached_property
+    def junction_tree(self) -> JunctionTree | None:
+        """The narrowest that was found; None past `max_width`."""
+        order = self.width.narrowest
+        return JunctionTree(self.scopes, order, self.variables) if order else None
+
+    def triangulate(self, first: Scope) -> JunctionTree:
+        """The junction tree from eliminating these variables in turn, and then the others."""
+        steps = self.variables.scope(first)
+        order = order_of(self.scopes, len(self.variables), steps, self.max_width)
+        if order is None:
+            raise LimitError(f"that order's width is past max_width, {self.max_width}")
+        return JunctionTree(self.scopes, order, self.variables)
+
+    def check_factorization(self, factors: Iterable[Scope]) -> Validity:
+        """For factors in the order of drawing, each given the variables that came before."""
+        given = [self.variables.scope(factor) for factor in factors]
+        return validity_of(given, self.scopes, self.variables)
+
+    def acyclic(self) -> Problem:
+        """A cyclic adjacent NK landscape as an acyclic one of order 2K, its ring folded in two."""
+        return acyclic_form(self.objective, self.variables)
+
+    def hyperplane_means(self, scope: Scope) -> np.ndarray:
+        """The mean objective for each joint value of the scope. The axes are in its order."""
+        return self._means.table(self.variables.distinct_scope(scope))
+
+    def is_benign(self, scope: Scope) -> bool:
+        """Whether values that are best alone, by hyperplane mean, are always best together."""
+        return self._means.is_benign(self.variables.distinct_scope(scope))
+
+    def deceptive(self, scopes: Iterable[Scope], optimum: Any = None) -> list[bool]:
+        """For each scope, whether none of its best hyperplanes holds the optimum.
+
+        If no optimum is supplied one is proved, which the width must allow.
+        """
+        given = [self.variables.distinct_scope(scope) for scope in scopes]
+        means = self._means  # which refuses a black box, before a search could call it
+        x = self._optimum if optimum is None else self.variables.point(optimum)
+        return means.miss(given, x)
+
+    def walsh(self) -> dict[tuple[Hashable, ...], float]:
+        """The w in `f(x) = sum(w[S] * (-1) ** sum(x[i] for i in S))`, without those that are 0."""
+        scopes, weights = self._means.walsh()
+        return dict(zip(self.variables.named(scopes), weights.tolist(), strict=True))
+
+    @cached_property
+    def interactions(self) -> Interactions:
+        """Each set of variables with an effect of its own, the strongest first."""
+        return self._means.interactions(self.variables)
+
+    def boltzmann(self, temperature: float = 1.0) -> Boltzmann:
+        """The distribution over feasible points, in which each `temperature` of objective that a
+        point is better by makes it e times as likely."""
+        return Boltzmann(self._view, self.variables, temperature)
+
+    @cached_property
+    def _view(self) -> View:
+        return View(self.objective)
+
+    @cached_property
+    def _means(self) -> Means:
+        return Means(self.objective)
+
+    @cached_property
+    def _optimum(self) -> np.ndarray:
+        problem = Problem(self.objective.sense)
+        problem.variables, problem.must_beat = self.variables, self.objective.must_beat
+        problem.add_terms(*self.objective.terms)
+        result = solve(problem, seed=0)
+        if result.status != "optimal" or result.x is None:
+            raise InputError(f"no optimum was proved (the status is {result.status}): supply one")
+        return result.x
+
+
+def analyze(problem: Problem, max_width: int = MAX_WIDTH) -> Analysis:
+    """Look into a problem's structure. Past `max_width` there are bounds but no junction tree."""
+    return Analysis(problem, max_width)
+
+
+def hyperplane_means(problem: Problem, scope: Scope) -> np.ndarray:
+    """The mean objective for each joint value of the scope, from the factors alone.
+
+    The axes are in scope order. Constraints are ignored, and an entry that forbids counts as 0.
+    """
+    return Analysis(problem).hyperplane_means(scope)
+
+
+def _class_of(objective: Objective) -> str:
+    """By Table 1 of Santana (2017)."""
+    boxes, known = objective.black_boxes, objective.without_constraints()
+    numbers = [known.tables.cells, known.cubes.weights, *(table.cells for table in known.sparse)]
+    has_known = bool(known.functions) or any(some.values.any() for some in numbers)
+    has_unknown = any(box.scopes for box in boxes)
+    is_complete = all(box.complete for box in boxes)
+    if not (is_complete or has_known or has_unknown):
+        return "Black-Black"
+    subfunctions = "White" if not has_unknown else "Gray" if has_known else "Black"
+    return f"{'White' if is_complete else 'Gray'}-{subfunctions}"

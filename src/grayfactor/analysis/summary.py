@@ -1,0 +1,185 @@
+"""The main findings of an analysis: as data, as lines to read, and as one sentence."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from grayfactor.analysis.facade import Analysis
+from grayfactor.budget import memory_allowed
+from grayfactor.errors import InputError
+from grayfactor.problem.rewrite import log_cells
+from grayfactor.structure.graph import pair_count
+
+FORMAT_VERSION = 1
+
+Summary = dict[str, Any]
+
+_MOST_LISTED = 10
+_MOST_PAIRS = 30_000_000
+_MOST_CELLS = 2**25  # transformed for a summary
+_PATIENCE = 3600  # seconds that an exact solution is worth
+
+
+def summary_of(analysis: Analysis) -> Summary:
+    """Plain data. A finding that would take too long, or needs a black box's inside, is None."""
+    scopes, sizes, cost = analysis.scopes, analysis.objective.sizes, analysis.exact_cost
+    members, tree = np.bincount(analysis.component_of), analysis.junction_tree
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "class": analysis.problem_class,
+        "sense": analysis.objective.sense,
+        "variables": len(sizes),
+        "domain_sizes": [int(sizes.min()), int(sizes.max())] if len(sizes) else [0, 0],
+        "factors": scopes.rows,
+        "largest_factor": int(scopes.lengths.max(initial=0)),
+        "has_constraints": analysis.objective.has_constraints,
+        "edges": len(analysis.edges) if pair_count(scopes) <= _MOST_PAIRS else None,
+        "components": len(members),
+        "largest_component": int(members.max(initial=0)),
+        "hub_count": len(analysis.hubs),
+        "hubs": [{"variable": v, "factors": n} for v, n in [*analysis.hubs.items()][:_MOST_LISTED]],
+        "treewidth": analysis.treewidth._asdict(),
+        "exact": cost and cost._asdict(),
+        "junction_tree": tree
+        and {
+            "cliques": len(tree.parents),
+            "width": tree.width,
+            "fill_edges": len(tree.fill),
+            "factorization": tree.factorization(_MOST_LISTED),
+        },
+        "symmetries": _if_able(_symmetries, analysis, with_long_clauses=False),
+        "interactions": _if_able(_interactions, analysis, with_long_clauses=True),
+    }
+    return summary | {"verdict": _verdict(summary, analysis.max_width)}
+
+
+def _if_able(
+    find: Callable[[Analysis], Summary], analysis: Analysis, with_long_clauses: bool
+) -> Summary | None:
+    objective = analysis.objective
+    cubes = objective.cubes.products.scopes.take(np.flatnonzero(objective.cubes.weights.values))
+    wide = [cubes] * with_long_clauses
+    cells = sum(
+        np.exp2(np.minimum(log_cells(scopes, objective.sizes), 99)).sum()
+        for scopes in (objective.tables.scopes, *wide)
+    )
+    try:
+        return find(analysis) if cells <= _MOST_CELLS else None
+    except InputError:
+        return None
+
+
+def _symmetries(analysis: Analysis) -> Summary:
+    found = analysis.symmetries
+    return {
+        "flips": found.flip_sets.rows,
+        "permutations": len(found.images),
+        "permuted_variables": sum(map(len, found.orbits)) if found.images else 0,
+        "is_complete": found.is_complete,
+    }
+
+
+def _interactions(analysis: Analysis) -> Summary:
+    found = analysis.interactions
+    shares, is_joint = found.variance_shares, found.orders > 1
+    by_order = np.bincount(found.orders, shares)
+    return {
+        "count": int(is_joint.sum()),
+        "malign": int((~found.are_benign).sum()),
+        "malign_share": float(shares[~found.are_benign].sum()),
+        "variance_by_order": {str(k): float(by_order[k]) for k in np.flatnonzero(by_order)},
+        "strongest": [found[row]._asdict() for row in np.flatnonzero(is_joint)[:_MOST_LISTED]],
+    }
+
+
+def _verdict(summary: Summary, cap: int) -> str:
+    (lower, upper), cost = summary["treewidth"].values(), summary["exact"]
+    if summary["class"] != "White-White":
+        return (
+            "Part of the objective is a black box, so this shows only what was declared, and "
+            "no optimum can be proved from it."
+        )
+    width = f"its treewidth is {_span(lower, upper)}"
+    if cost and cost["bytes"] < memory_allowed() and cost["seconds"] < _PATIENCE:
+        word = "Easy" if cost["seconds"] < 10 else "Within reach"
+        return f"{word}: {width}, so elimination proves an optimum in {_effort(cost)}."
+    why = f"elimination would take {_effort(cost)}" if cost else f"no order was found within {cap}"
+    sentence = f"Hard to solve by elimination: {width}, and {why}"
+    if found := summary["interactions"]:
+        alone = found["variance_by_order"].get("1", 0)
+        if alone >= 0.5:
+            sentence += f"; but single variables explain {alone:.0%} of the variance, which helps"
+            sentence += " local search and bounds"
+        elif found["count"]:
+            sentence += f"; and {found['malign_share']:.0%} of the variance lies in malign"
+            sentence += " interactions, where the best single values do not lead to the best ones"
+    return sentence + ("; it also has hard constraints." if summary["has_constraints"] else ".")
+
+
+def lines_of(summary: Summary) -> list[tuple[str, str]]:
+    """Labelled lines, for people."""
+    sizes, tree = summary["domain_sizes"], summary["junction_tree"]
+    edges = "" if summary["edges"] is None else f"{summary['edges']:,} edges; "
+    hubs = ", ".join(f"{hub['variable']} ({hub['factors']:,})" for hub in summary["hubs"][:3])
+    hard = ", with hard constraints" * summary["has_constraints"]
+    lines = [
+        ("class", summary["class"]),
+        ("variables", f"{summary['variables']:,}, with {_span(*sizes)} values"),
+        (
+            "factors",
+            f"{summary['factors']:,}, of up to {summary['largest_factor']:,} variables{hard}",
+        ),
+        (
+            "graph",
+            f"{edges}components: {summary['components']:,}, "
+            f"the largest of {summary['largest_component']:,} variables",
+        ),
+        ("hubs", f"{summary['hub_count']:,}; in the most factors: {hubs}" if hubs else "none"),
+        ("symmetries", _symmetry_line(summary["symmetries"])),
+        ("interactions", _interaction_line(summary["interactions"])),
+        ("treewidth", _span(*summary["treewidth"].values())),
+    ]
+    if tree:
+        lines += [
+            ("junction tree", f"cliques: {tree['cliques']:,}; fill edges: {tree['fill_edges']:,}"),
+            ("elimination", _effort(summary["exact"])),
+        ]
+        if tree["width"] < 10:
+            lines.append(("factorization", tree["factorization"]))
+    return lines
+
+
+def _symmetry_line(found: Summary | None) -> str:
+    if found is None:
+        return "not worked out"
+    parts = [f"independent flips of bits: {found['flips']:,}"] * (found["flips"] > 0)
+    parts += [f"permutations of {found['permuted_variables']:,} variables"] * (
+        found["permutations"] > 0
+    )
+    return "; ".join(parts) or ("none" if found["is_complete"] else "none found")
+
+
+def _interaction_line(found: Summary | None) -> str:
+    if found is None:
+        return "not worked out"
+    shares = ", ".join(
+        f"{k}: {share:.0%}" for k, share in [*found["variance_by_order"].items()][:6]
+    )
+    counts = f"{found['count']:,}, of which {found['malign']:,} malign"
+    return counts + f"; variance by order: {shares}" * bool(shares)
+
+
+def _span(least: int, most: int) -> str:
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def _effort(cost: Summary) -> str:
+    seconds, size = cost["seconds"], cost["bytes"]
+    time = "under 0.01 s" if seconds < 0.01 else f"about {_rounded(seconds)} s"
+    unit, name = (1e6, "MB") if size < 1e9 else (1e9, "GB")
+    return f"{time} and {'under 1' if size < 1e6 else _rounded(size / unit)} {name}"
+
+
+def _rounded(amount: float) -> str:
+    return f"{float(f'{amount:.2g}'):,g}"

@@ -1,0 +1,125 @@
+"""Changes of a point that never change its value: flips of bits, and permutations of variables.
+
+Both are read from the Walsh terms, so they do not depend on how the objective was cut into tables.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from grayfactor.budget import Budget
+from grayfactor.problem.network import FORBIDDEN, Network, soften
+from grayfactor.problem.ragged import Ragged
+from grayfactor.problem.rewrite import as_rows, as_tables
+from grayfactor.problem.terms import Products
+from grayfactor.problem.variables import Variables
+from grayfactor.problem.view import View
+from grayfactor.structure.automorphisms import Shape, automorphisms, scrambled
+from grayfactor.structure.graph import sweep
+from grayfactor.structure.hyperplanes import NARROW, Hyperplanes, spectrum_of
+from grayfactor.structure.parity import even_sets
+from grayfactor.structure.spectrum import Spectrum
+
+_DIGITS = 40  # binary ones, in which two coefficients must agree
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetries:
+    """What was found. `is_complete` says that no flip and no orbit was missed."""
+
+    flip_sets: Ragged  # positions
+    images: list[np.ndarray]  # of every position, under each permutation
+    is_complete: bool
+    variables: Variables
+
+    def __repr__(self) -> str:
+        return f"<Symmetries: {self.flip_sets.rows:,} flips, {len(self.images):,} permutations>"
+
+    @property
+    def flips(self) -> list[tuple[Hashable, ...]]:
+        """Independent sets of bits. Flipping all of a set keeps every point's value."""
+        return self.variables.named(self.flip_sets)
+
+    @property
+    def permutations(self) -> list[dict[Hashable, Hashable]]:
+        """Giving each key's value index to the variable that it maps to keeps a point's value."""
+        names = self.variables.names
+        return [
+            {names[v]: names[image[v]] for v in np.flatnonzero(image != np.arange(len(image)))}
+            for image in self.images
+        ]
+
+    @cached_property
+    def orbits(self) -> list[tuple[Hashable, ...]]:
+        """The groups of variables that the permutations move into each other."""
+        every = np.arange(len(self.variables))
+        moves = Ragged.join([Ragged.of(np.column_stack([every, image])) for image in self.images])
+        orbit = sweep(moves, every).component
+        groups = Ragged.grouping(orbit, orbit.max(initial=-1) + 1)
+        return self.variables.named(groups.take(np.flatnonzero(groups.lengths > 1)))
+
+
+def symmetries_of(view: View, hyperplanes: Hyperplanes | None, variables: Variables) -> Symmetries:
+    """`hyperplanes` are those of the view, if they are at hand."""
+    network = as_tables(view.network, NARROW, Budget())
+    hyperplanes = hyperplanes or Hyperplanes(network, Budget(), noise=view.noise)
+    spectra = [hyperplanes.spectrum]
+    if network.has_constraints:
+        spectra.append(spectrum_of(network, (network.tables.costs == FORBIDDEN).astype(float)))
+
+    flips, has_all_flips = even_sets(_parities(network, spectra), network.count)
+    shapes = [_shape_of(spectrum, kind) for kind, spectrum in enumerate(spectra)]
+    found, has_all_orbits = automorphisms(
+        Shape.join([*shapes, _wide_shape(network)]), network.sizes
+    )
+    images = [np.arange(len(variables)) for _ in found]
+    for image, inner in zip(images, found, strict=True):
+        image[view.positions] = view.positions[inner]
+    # Wide factors and constraints can be symmetric in ways that their terms do not show.
+    is_plain = network.is_tables and not network.has_constraints
+    is_complete = has_all_flips and has_all_orbits and is_plain
+    flips = Ragged(flips.starts, view.positions[flips.items])
+    return Symmetries(flips, images, is_complete, variables)
+
+
+def _parities(network: Network, spectra: list[Spectrum]) -> Ragged:
+    """Sets of variables of which a flip must hold an even number."""
+    cubes, weights = network.cubes, soften(network.weights, 2.0**64, np.float64)
+
+    def fingerprints(values: np.ndarray) -> np.ndarray:
+        shape = Shape(cubes.scopes, scrambled(values), scrambled(weights.view(np.int64)))
+        return shape.fingerprints(scrambled(np.arange(network.count)))
+
+    # Long clauses may flip whole if each has its mirror image. Other wide factors stay.
+    links = cubes.scopes.items[:, None]
+    if np.array_equal(fingerprints(cubes.values), fingerprints(1 - cubes.values)):
+        links = np.column_stack(
+            [links, cubes.scopes.items[cubes.scopes.starts[cubes.scopes.owners]]]
+        )
+        links = links[links[:, 0] != links[:, 1]]
+    still = np.append(np.flatnonzero(network.sizes > 2), network.linear.scopes.items)
+    terms = [spectrum.terms.scopes for spectrum in spectra]
+    return Ragged.join([*terms, Ragged.of(links), Ragged.of(still[:, None])])
+
+
+def _shape_of(spectrum: Spectrum, kind: int) -> Shape:
+    fraction, exponent = np.frexp(spectrum.weights)
+    rounded = np.ldexp(np.rint(fraction * 2**_DIGITS), exponent)
+    labels = scrambled(scrambled(rounded.view(np.int64)) + np.uint64(kind))
+    return Shape(spectrum.terms.scopes, scrambled(spectrum.terms.values), labels)
+
+
+def _wide_shape(network: Network) -> Shape:
+    """Cubes and linear constraints, in which a literal is tagged with its value and coefficient."""
+    rows, prices = as_rows(network.cubes, network.weights, network.linear)
+    products: Products = rows.products
+    term, alone = products.scopes.owners, np.repeat(np.diff(rows.starts), np.diff(rows.starts)) == 1
+    # Products that share a row with others may not trade literals, so each is made unique.
+    unique = np.where((products.scopes.lengths > 1) & ~alone, np.arange(len(alone)), -1)
+    tags = scrambled(scrambled(scrambled(rows.coefficients) + scrambled(unique) * 3)[term])
+    labels = scrambled(
+        scrambled(scrambled(prices) + scrambled(rows.lower) * 3) + scrambled(rows.upper)
+    )
+    return Shape(rows.scopes, scrambled(tags + scrambled(products.values)), labels)

@@ -1,0 +1,129 @@
+"""The methods that are built on the constant-time climber, and any population method on factors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from grayfactor.budget import Budget
+from grayfactor.models.factorized import Factorized
+from grayfactor.operators.annealing.annealer import least_penalty
+from grayfactor.operators.climbing.climber import Climber, Habits
+from grayfactor.operators.climbing.fields import Terms
+from grayfactor.operators.partition import apx, differences, dpx, px
+from grayfactor.problem.network import Network
+from grayfactor.run.evaluator import Proposals, Space, starting_with
+from grayfactor.run.population import Population
+from grayfactor.run.search import Search
+from grayfactor.structure.factorization import Factorization
+from grayfactor.structure.graph import pair_count
+from grayfactor.structure.hyperplanes import Hyperplanes
+
+_BATCH = 200_000  # variables and scope entries, in the restarts of one call
+_MOST_RESTARTS = 32
+_KICK = 1.2  # of the variables, over the number of neighbours that one has
+
+
+def hyperplane_model(network: Network, budget: Budget) -> Factorized:
+    """Draws each value as often as the tables' best hyperplanes have it."""
+    model = Factorized(Factorization.independent(network.count), network.sizes)
+    model.weigh(Hyperplanes(network, budget, least_penalty(network)).votes())
+    return model
+
+
+def _starts(search: Search, init: str) -> Callable[[int], np.ndarray]:
+    network, rng, budget = search.network, search.rng, search.budget
+    if init == "hyperplane":
+        model = hyperplane_model(network, budget)
+    else:
+        model = Factorized(Factorization.independent(network.count), network.sizes)
+    start = search.best().x if search.has_start else None
+    return starting_with(start, lambda count: model.sample(count, rng, budget))
+
+
+def _climbs(
+    search: Search, radius: int, improve: str = "first", plateau: int = 0
+) -> Callable[[np.ndarray], Population]:
+    """A function that climbs from each row, and reports the ends."""
+    network, budget = search.network, search.budget
+    habits = Habits(radius, improve == "best", plateau)
+    climber = Climber(Terms.of(network, budget), habits, search.rng, budget)
+
+    def climb(starts: np.ndarray) -> Population:
+        steps, reported = climber.climbing(starts), budget.work
+        try:
+            while True:
+                next(steps)
+                if budget.work > reported + 100 * network.size:  # a climb may outlast the run
+                    search.offer(search.judge(climber.point))
+                    reported = budget.work
+        except StopIteration as end:
+            return search.submit(end.value)
+
+    return climb
+
+
+def hill_climb(search: Search, init: str, **habits: Any) -> None:
+    """Climb from one start after another."""
+    draw, climb = _starts(search, init), _climbs(search, **habits)
+    climb(draw(1))
+    while True:
+        climb(draw(max(1, min(_MOST_RESTARTS, _BATCH // search.network.size))))
+
+
+def drils(
+    search: Search, init: str, crossover: str, width: int, kick: float, **habits: Any
+) -> None:
+    """Cross each local optimum with the one that a kick leads to (Chicano and others, 2017)."""
+    network, rng, budget = search.network, search.rng, search.budget
+    climb = _climbs(search, **habits)
+    # About there, the variables on which the two differ stop falling into small components.
+    kick = kick or min(0.5, _KICK * network.count / max(1, 2 * pair_count(network.scopes)))
+    (x,) = climb(_starts(search, init)(1)).points
+    while True:
+        budget.spend(20 * network.count + 200_000)
+        length = min(network.count, int(kick * network.count) + rng.geometric(0.5))
+        kicked, y = rng.choice(network.count, length, replace=False), x.copy()
+        y[kicked] = (y[kicked] + rng.integers(1, network.sizes[kicked])) % network.sizes[kicked]
+        (y,) = climb(y[None]).points
+        mixes = differences(network, x, y, budget)
+        if crossover == "dpx":
+            mix = dpx(mixes.network, width, rng, budget)
+        else:
+            mix = (px if crossover == "px" else apx)(mixes.network, rng, budget)
+        is_new = mix.any() and not mix.all()
+        x = climb(mixes.lift(mix)[None]).points[0] if is_new else y
+
+
+def hybrid_ga(search: Search, init: str, **habits: Any) -> None:
+    """A knockout tournament without end, which needs no population size (Goldman and Punch, 2015).
+
+    Two local optima of a round breed by uniform crossover, and the best of the four goes through.
+    """
+    draw, climb = _starts(search, init), _climbs(search, **habits)
+    waiting: dict[int, Population] = {}
+    while True:
+        winner, stage = climb(draw(1)), 0
+        while stage in waiting:
+            parents = Population.join([waiting.pop(stage), winner])
+            swapped = search.rng.random(search.network.count) < 0.5
+            children = climb(np.where(swapped, parents.points[::-1], parents.points))
+            family = Population.join([children, parents])
+            winner, stage = family.take(family.ranking()[:1]), stage + 1
+        waiting[stage] = winner
+
+
+def on_factors(
+    method: Callable[..., Proposals], search: Search, init: str, climb: int, **options: Any
+) -> None:
+    """Drive a method that proposes points. With `climb`, each is replaced by a local optimum."""
+    network = search.network
+    settle = _climbs(search, climb) if climb else search.submit
+    stakes = network.stakes + network.stakes.max(initial=1) * (network.stakes == 0)  # constraints
+    space = Space(
+        network.sizes, network.scopes, stakes, _starts(search, init), search.rng, search.budget
+    )
+    proposals = method(space, **options)
+    points = next(proposals)
+    while True:
+        points = proposals.send(settle(points))

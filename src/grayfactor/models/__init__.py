@@ -1,0 +1,1 @@
+"""Probability models of points: each is fitted to some, and draws others."""

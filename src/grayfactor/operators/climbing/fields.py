@@ -1,0 +1,202 @@
+"""What every single change would cost, kept up to date as the point moves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grayfactor.budget import Budget
+from grayfactor.jit import device, int64
+from grayfactor.operators.bags import Bag, insert
+from grayfactor.operators.sums import Sums, add_up
+from grayfactor.problem.network import FORBIDDEN, Network, entries_by_variable, occurrences
+from grayfactor.problem.ragged import Ragged, row_sums, strides_of
+from grayfactor.problem.rewrite import as_rows, as_tables, distinct_scopes
+
+_SOFT, _HARD = 0, 1  # the layers; a network without constraints has only the first
+_SMALL_TABLE = 32  # cells
+_FARTHEST = 2**40  # the most that a row counts as broken by
+
+
+class Terms(NamedTuple):
+    """A network's tables, and its wide factors as rows. Any number of climbers can share it."""
+
+    literal_starts: np.ndarray
+    scopes: Ragged
+    strides: np.ndarray  # of each scope entry
+    entries: Ragged  # of each variable
+    entry_factors: np.ndarray  # in the same order
+    offsets: np.ndarray  # of each factor's table
+    costs: np.ndarray  # by layer and cell
+    sums: Sums
+    term_starts: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    prices: np.ndarray
+    row_scopes: Ragged
+    rows_of: Ragged  # each variable
+    move_work: np.ndarray  # of each variable
+    reset_work: int
+
+    @classmethod
+    def of(cls, network: Network, budget: Budget) -> "Terms":
+        network = as_tables(network, _SMALL_TABLE, budget)
+        budget.spend(40 * network.size + 5 * len(network.tables.costs) + 300_000)
+        tables, sizes, count = network.tables, network.sizes, network.count
+        rows, prices = as_rows(network.cubes, network.weights, network.linear)
+        row_scopes = distinct_scopes(rows.scopes, count)
+        entries, rows_of = entries_by_variable(tables.scopes, count), occurrences(row_scopes, count)
+        factors, is_hard = tables.scopes.owners[entries.items], tables.costs == FORBIDDEN
+        layers = [np.where(is_hard, 0, tables.costs), *[is_hard] * network.has_constraints]
+        table_work = 2 * len(layers) * row_sums(tables.scopes.starts, sizes[tables.scopes.items])
+        row_work = 5 * (rows.scopes.lengths + row_sums(row_scopes.starts, sizes[row_scopes.items]))
+        move_work = row_sums(entries.starts, table_work[factors])
+        move_work += row_sums(rows_of.starts, row_work[rows_of.items]) + 20
+        return cls(
+            network.literal_starts,
+            tables.scopes,
+            strides_of(tables.scopes, sizes),
+            entries,
+            factors,
+            tables.starts[tables.table],
+            np.stack(layers),
+            Sums.of(network, rows),
+            rows.starts,
+            rows.lower,
+            rows.upper,
+            prices,
+            row_scopes,
+            rows_of,
+            move_work,
+            int(table_work.sum() + row_work.sum()) + 5 * count,
+        )
+
+
+class Fields(NamedTuple):
+    chosen: np.ndarray  # the literal of each variable
+    cell: np.ndarray  # of each table factor
+    field: np.ndarray  # by layer and literal; only differences within a variable mean anything
+    gains: np.ndarray  # scratch, by literal
+
+    @classmethod
+    def of(cls, terms: Terms) -> "Fields":
+        literals = int(terms.literal_starts[-1])
+        return cls(
+            terms.literal_starts[:-1].astype(np.int32),
+            terms.offsets.copy(),
+            np.zeros((len(terms.costs), literals), np.int64),
+            np.zeros(literals, np.int64),
+        )
+
+
+@device
+def values_of(terms: Terms, v: int) -> int:
+    return terms.literal_starts[np.uint64(v + 1)] - terms.literal_starts[np.uint64(v)]
+
+
+@device
+def shifted(terms: Terms, fields: Fields, v: int, shift: int) -> int:
+    """The literal so many places after the chosen one, round the variable's domain."""
+    literal = fields.chosen[np.uint64(v)] + shift
+    return literal - values_of(terms, v) * (literal >= terms.literal_starts[np.uint64(v + 1)])
+
+
+@device
+def change_of(fields: Fields, v: int, literal: int) -> tuple[int, int]:
+    """What taking the literal adds to the breach of the constraints, and to the cost."""
+    field, here, there = fields.field, np.uint32(fields.chosen[np.uint64(v)]), np.uint64(literal)
+    # Fields drift, and may wrap round; their differences do not.
+    cost = int64(np.uint64(field[_SOFT, there]) - np.uint64(field[_SOFT, here]))
+    return (field[_HARD, there] - field[_HARD, here] if len(field) > _HARD else 0), cost
+
+
+@device
+def improves(breach: int, cost: int) -> bool:
+    return (breach < 0) | ((breach == 0) & (cost < 0))
+
+
+@device
+def best_change(terms: Terms, fields: Fields, v: int) -> tuple[int, int, int]:
+    """A variable's best other literal, and its `change_of`."""
+    best = shifted(terms, fields, v, int64(1))
+    least_breach, least_cost = change_of(fields, v, best)
+    for shift in range(2, values_of(terms, v)):
+        literal = shifted(terms, fields, v, shift)
+        breach, cost = change_of(fields, v, literal)
+        if breach < least_breach or (breach == least_breach and cost < least_cost):
+            best, least_breach, least_cost = literal, breach, cost
+    return best, least_breach, least_cost
+
+
+@device
+def _weigh_row(terms: Terms, fields: Fields, row: int, sign: int, touched: Bag) -> None:
+    first, end, scopes = terms.term_starts[row], terms.term_starts[row + 1], terms.row_scopes
+    total = add_up(terms.sums, first, end, fields.chosen, fields.gains)
+    for k in range(scopes.starts[row], scopes.starts[row + 1]):
+        v = int64(scopes.items[k])
+        rest = total - fields.gains[fields.chosen[v]]
+        for literal in range(terms.literal_starts[v], terms.literal_starts[v + 1]):
+            then, fields.gains[literal] = rest + fields.gains[literal], 0
+            outside = max(0, max(terms.lower[row] - then, then - terms.upper[row]))
+            if terms.prices[row] == FORBIDDEN:
+                fields.field[_HARD, literal] += sign * min(outside, _FARTHEST)
+            elif outside:
+                fields.field[_SOFT, literal] += sign * terms.prices[row]
+        insert(touched, v)
+
+
+@device
+def move(terms: Terms, fields: Fields, literal: int, touched: Bag) -> int:
+    """Take a literal, put its variable and the neighbours in `touched`, and return the work."""
+    # Unsigned indices spare Numba's test for a negative one.
+    v, costs, scopes = int64(terms.sums.variable_of[np.uint64(literal)]), terms.costs, terms.scopes
+    step, rows = literal - fields.chosen[v], terms.rows_of
+    insert(touched, v)
+    for at in range(np.uint64(terms.entries.starts[v]), np.uint64(terms.entries.starts[v + 1])):
+        own, factor = np.uint32(terms.entries.items[at]), np.uint32(terms.entry_factors[at])
+        old = fields.cell[factor]
+        new = fields.cell[factor] = old + step * terms.strides[own]
+        for place in range(scopes.starts[factor], scopes.starts[factor + np.uint32(1)] - 1):
+            k = np.uint64(place + (place >= int64(own)))
+            u = int64(scopes.items[k])
+            insert(touched, u)
+            for shift in range(1, values_of(terms, u)):
+                other = shifted(terms, fields, u, shift)
+                apart = (other - fields.chosen[np.uint64(u)]) * terms.strides[k]
+                for layer in range(min(len(costs), 2)):
+                    after = costs[layer, np.uint64(new + apart)] - costs[layer, np.uint64(new)]
+                    before = costs[layer, np.uint64(old + apart)] - costs[layer, np.uint64(old)]
+                    fields.field[layer, np.uint64(other)] += after - before
+    for arriving in range(2 if rows.starts[v] < rows.starts[v + 1] else 0):
+        fields.chosen[v] = literal if arriving else fields.chosen[v]
+        for at in range(rows.starts[v], rows.starts[v + 1]):
+            _weigh_row(terms, fields, int64(rows.items[at]), 2 * arriving - 1, touched)
+    fields.chosen[v] = literal
+    return terms.move_work[v]
+
+
+@device
+def reset(terms: Terms, fields: Fields, x: np.ndarray, touched: Bag) -> int:
+    """Work out the fields of a point afresh, touch every variable, and return the work."""
+    scopes, starts = terms.scopes, terms.literal_starts
+    for v in range(len(x)):
+        fields.chosen[v] = starts[v] + x[v]
+        insert(touched, v)
+    for layer in range(len(fields.field)):
+        for literal in range(starts[len(x)]):
+            fields.field[layer, literal] = 0
+    for factor in range(len(terms.offsets)):
+        cell, begin, end = terms.offsets[factor], scopes.starts[factor], scopes.starts[factor + 1]
+        for k in range(np.uint64(begin), np.uint64(end)):
+            cell += x[np.uint32(scopes.items[k])] * terms.strides[k]
+        fields.cell[factor] = cell
+        for k in range(np.uint64(begin), np.uint64(end)):
+            v = int64(scopes.items[k])
+            for shift in range(1, values_of(terms, v)):
+                other = shifted(terms, fields, v, shift)
+                there = np.uint64(cell + (other - fields.chosen[np.uint64(v)]) * terms.strides[k])
+                for layer in range(min(len(terms.costs), 2)):
+                    change = terms.costs[layer, there] - terms.costs[layer, np.uint64(cell)]
+                    fields.field[layer, np.uint64(other)] += change
+    for row in range(len(terms.prices)):
+        _weigh_row(terms, fields, row, int64(1), touched)
+    return terms.reset_work

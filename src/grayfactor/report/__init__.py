@@ -1,0 +1,22 @@
+"""Pictures of a problem and of a run, and the page that holds them. It needs the `report` extra."""
+
+from grayfactor.errors import needing_extra
+
+with needing_extra("report"):
+    from grayfactor.report.charts import plot_progress, plot_strengths
+    from grayfactor.report.diagrams import (
+        plot_factor_graph,
+        plot_interaction_graph,
+        plot_junction_tree,
+    )
+    from grayfactor.report.document import page, write_page
+
+__all__ = [
+    "page",
+    "plot_factor_graph",
+    "plot_interaction_graph",
+    "plot_junction_tree",
+    "plot_progress",
+    "plot_strengths",
+    "write_page",
+]

@@ -1,0 +1,59 @@
+"""The strengths of a problem's interactions, and the progress of a run."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from grayfactor.analysis.facade import Analysis
+from grayfactor.report.canvas import BLUE, PALE, RED, canvas, label_of, say
+from grayfactor.run.result import Result
+
+_NAMED = 16  # interactions
+_FEW = 200
+_MOST_MOMENTS = 2000
+
+
+def plot_strengths(analysis: Analysis, axes: Axes | None = None) -> Figure:
+    """The strongest interactions by name or, if there are many, how all strengths are spread."""
+    figure, axes = canvas(axes)
+    found = analysis.interactions
+    kinds = {"one variable": PALE, "benign": BLUE, "malign": RED}
+    kind, colours = (found.orders > 1) * (2 - found.are_benign), list(kinds.values())
+    if not len(found):
+        say(axes, "every point has the same value")
+        return figure
+    if len(found) <= _FEW:
+        rows = range(min(len(found), _NAMED))
+        axes.barh(rows, found.strengths[rows], color=[colours[k] for k in kind[rows]])
+        axes.set_yticks(rows, [label_of(found[row].variables[:6]) for row in rows])
+        axes.invert_yaxis()
+    else:
+        bins = np.linspace(0, 1.05 * found.strengths[0], 41).tolist()
+        groups = [found.strengths[kind == k] for k in range(len(kinds))]
+        axes.hist(groups, bins, stacked=True, color=colours)
+        axes.set_ylabel("interactions")
+    axes.set_xlabel("strength (standard deviation)")
+    present = [item for k, item in enumerate(kinds.items()) if (kind == k).any()]
+    keys = [Patch(color=colour, label=label) for label, colour in present]
+    axes.legend(handles=keys, fontsize=8, frameon=False, ncols=3, loc=(0, 1))
+    return figure
+
+
+def plot_progress(result: Result, axes: Axes | None = None) -> Figure:
+    """The best value and the proved bound over time."""
+    figure, axes = canvas(axes, (10.4, 3.4))
+    history = result.history[:: 1 + len(result.history) // _MOST_MOMENTS]
+    moments = [*history, (result.seconds.search, result.value, result.bound)]
+    seconds, values, bounds = np.array(moments, float).T  # None becomes NaN
+    if result.value is None and result.bound is None:
+        say(axes, "no feasible point, and no bound")
+        return figure
+    for series, colour, label in [(values, BLUE, "best value"), (bounds, RED, "proved bound")]:
+        if not np.isnan(series[-1]):
+            style = {"color": colour, "marker": "o", "markevery": [-1]}
+            axes.step(seconds, series, where="post", label=f"{label}: {series[-1]:,.10g}", **style)  # type: ignore[arg-type]
+    axes.set(xlabel="seconds", ylabel="objective", xscale="log")
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.legend(fontsize=8, frameon=False)
+    return figure

@@ -1,0 +1,49 @@
+"""Sums that go from literals to the cells of tables laid end to end, and back."""
+
+import numpy as np
+
+from grayfactor.jit import int64, kernel
+from grayfactor.problem.network import next_cell, spread
+from grayfactor.problem.ragged import Ragged, starts_of
+
+
+def cell_sums(scopes: Ragged, sizes: np.ndarray, starts: np.ndarray, of: np.ndarray) -> np.ndarray:
+    """For each cell, the sum of an int64 array over the cell's literals. It may wrap round."""
+    sums = np.zeros(starts[-1], np.int64)
+    _spread_all(scopes, starts_of(sizes), starts, of, sums)
+    return sums
+
+
+def literal_sums(
+    scopes: Ragged, sizes: np.ndarray, starts: np.ndarray, of: np.ndarray
+) -> np.ndarray:
+    """For each literal, the sum of a float array over the cells that have the literal."""
+    return _collect(scopes, sizes, starts_of(sizes), starts, of)
+
+
+@kernel
+def _spread_all(
+    scopes: Ragged, literal_starts: np.ndarray, starts: np.ndarray, of: np.ndarray, sums: np.ndarray
+) -> None:
+    for factor in range(len(starts) - 1):
+        table, cells = sums[starts[factor] :], int64(1)
+        for k in range(scopes.starts[factor], scopes.starts[factor + 1]):
+            first, end = literal_starts[scopes.items[k]], literal_starts[scopes.items[k] + 1]
+            cells = spread(table, cells, of, first, end - first)
+
+
+@kernel
+def _collect(
+    scopes: Ragged,
+    sizes: np.ndarray,
+    literal_starts: np.ndarray,
+    starts: np.ndarray,
+    of: np.ndarray,
+) -> np.ndarray:
+    sums, x = np.zeros(literal_starts[-1], np.float64), np.zeros(len(sizes), np.int32)
+    for factor in range(len(starts) - 1):
+        for cell in range(starts[factor], starts[factor + 1]):
+            for k in range(scopes.starts[factor], scopes.starts[factor + 1]):
+                sums[literal_starts[scopes.items[k]] + x[scopes.items[k]]] += of[cell]
+            next_cell(sizes, scopes, factor, x)
+    return sums

@@ -1,0 +1,124 @@
+"""The Walsh transform of a sum of tables, for domains of any size.
+
+Each variable has an orthonormal basis of functions of its value: the constant, and Helmert's
+contrasts, of which a bit has one, 1 at 0 and -1 at 1. A term is a product of contrasts. The terms
+on one set of variables make up its interaction, however the tables were cut.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from grayfactor.budget import require_memory
+from grayfactor.jit import kernel
+from grayfactor.problem.ragged import Ragged, starts_of
+from grayfactor.problem.rewrite import cell_counts, literals_at, log_cells
+from grayfactor.problem.terms import Products
+from grayfactor.structure.cells import cell_sums
+
+_ROUNDING = 2.0**-46  # of the numbers that went into a coefficient: anything less is not there
+_BYTES_A_CELL = 64
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The terms that are not constant and not zero.
+
+    A term is known by a sum of random 64-bit keys. Among ten million, the odds that two share one
+    are 3 in a million.
+    """
+
+    scopes: Ragged  # of the tables
+    sizes: np.ndarray
+    keys: np.ndarray  # in rising order
+    weights: np.ndarray
+    cells: np.ndarray  # one of those that add to each term
+
+    @classmethod
+    def of(cls, scopes: Ragged, sizes: np.ndarray, tables: np.ndarray, noise: float) -> "Spectrum":
+        """Transform float tables, laid end to end, in place. Each entry may be off by `noise`."""
+        starts = starts_for(scopes, sizes)
+        largest = np.maximum.reduceat(np.abs(tables), starts[:-1])
+        floors = np.repeat(noise + _ROUNDING * largest, np.diff(starts))
+        _transform(scopes, sizes, starts, tables, False)
+        tables[starts[:-1]] = 0
+        cells = np.flatnonzero(np.abs(tables) > floors)
+        keys = cell_sums(scopes, sizes, starts, _literal_keys(sizes))[cells]
+        order, firsts = grouped(keys)
+        cells = cells[order]
+        weights = np.add.reduceat(tables[cells], firsts)
+        kept = np.abs(weights) > np.add.reduceat(floors[cells], firsts)
+        return cls(scopes, sizes, keys[order[firsts[kept]]], weights[kept], cells[firsts[kept]])
+
+    @cached_property
+    def terms(self) -> Products:
+        """The variables of each term, and which contrast of each, from 1."""
+        starts = starts_for(self.scopes, self.sizes)
+        factor = np.repeat(np.arange(self.scopes.rows), np.diff(starts))[self.cells]
+        full = literals_at(self.scopes, self.sizes, factor, self.cells - starts[factor])
+        return Products(full.scopes.where(full.values > 0), full.values[full.values > 0])
+
+    def interactions(self) -> tuple[Ragged, np.ndarray]:
+        """Each set of variables that has a term, and the standard deviation that its terms add."""
+        scopes = self.terms.scopes
+        own_keys = _literal_keys(self.sizes)[starts_of(self.sizes)[1:] - 1]
+        order, firsts = grouped(np.add.reduceat(own_keys[scopes.items], scopes.starts[:-1]))
+        return scopes.take(order[firsts]), np.sqrt(
+            np.add.reduceat(self.weights[order] ** 2, firsts)
+        )
+
+    def within(self, scopes: Ragged, starts: np.ndarray) -> np.ndarray:
+        """Tables of the sum of the terms that lie within each scope."""
+        keys = cell_sums(scopes, self.sizes, starts, _literal_keys(self.sizes))
+        order, tables = np.argsort(keys), np.zeros(len(keys))  # in order, they suit the cache
+        if len(self.keys):
+            found = np.minimum(np.searchsorted(self.keys, keys[order]), len(self.keys) - 1)
+            tables[order] = self.weights[found] * (self.keys[found] == keys[order])
+        _transform(scopes, self.sizes, starts, tables, True)
+        return tables
+
+
+def starts_for(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
+    """Of a table for each scope, if there is room to transform them."""
+    cells = np.exp2(np.minimum(log_cells(scopes, sizes), 900)).sum()
+    require_memory(_BYTES_A_CELL * cells, "the Walsh transform")
+    return starts_of(cell_counts(scopes, sizes))
+
+
+def grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order that sorts the keys, and where in it each run of equal ones begins."""
+    order = np.argsort(keys)
+    rising = keys[order]
+    return order, np.flatnonzero(np.append(len(keys) > 0, rising[1:] != rising[:-1]))
+
+
+def _literal_keys(sizes: np.ndarray) -> np.ndarray:
+    keys = np.random.default_rng(0).integers(-(2**63), 2**63, sizes.sum(), np.int64)
+    keys[starts_of(sizes)[:-1]] = 0  # the constant is no part of a term
+    return keys
+
+
+@kernel
+def _transform(
+    scopes: Ragged, sizes: np.ndarray, starts: np.ndarray, tables: np.ndarray, is_inverse: bool
+) -> None:
+    for factor in range(len(starts) - 1):
+        stride = 1
+        for k in range(scopes.starts[factor + 1] - 1, scopes.starts[factor] - 1, -1):
+            size = sizes[scopes.items[k]]
+            for slab in range(starts[factor], starts[factor + 1], stride * size):
+                for first in range(slab, slab + stride):
+                    total = tables[first]
+                    for step in range(1, size):
+                        j = size - step if is_inverse else step
+                        height, own = math.sqrt(size / (j * (j + 1))), tables[first + j * stride]
+                        if is_inverse:
+                            tables[first + j * stride] = total - j * height * own
+                            total += height * own
+                        else:
+                            tables[first + j * stride] = height * (total - j * own) / size
+                            total += own
+                    tables[first] = total if is_inverse else total / size
+            stride *= size
