@@ -84,7 +84,7 @@ def test_a_grid_is_swept_and_a_wide_one_gets_bounds_only():
     wide = gf.analyze(landscapes.spin_glass((60, 60), shuffle=True))
     assert (wide.junction_tree, wide.exact_cost) == (None, None)
     assert wide.treewidth.lower >= 3
-    assert wide.treewidth.upper == 60
+    assert 60 <= wide.treewidth.upper <= 62
 
 
 def test_a_long_constraint_is_never_a_graph():

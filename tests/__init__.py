@@ -1,0 +1,1 @@
+"""The tests. As a regular package, they cannot be shadowed by another of this name."""
