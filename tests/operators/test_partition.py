@@ -34,7 +34,8 @@ def test_each_is_the_best_of_its_offspring(rng):
     px, apx, narrow, dpx = (loss(problem, child) for child in children)
     assert px == pytest.approx(best_offspring(problem, a, b, operators.components(a, b)))
     assert dpx == pytest.approx(best_offspring(problem, a, b, np.flatnonzero(a != b)[:, None]))
-    assert max(apx, narrow) <= px + 1e-9
+    assert apx <= px + 1e-9
+    assert narrow <= min(loss(problem, a), loss(problem, b)) + 1e-9
 
 
 @seeded(40)

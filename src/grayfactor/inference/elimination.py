@@ -77,6 +77,12 @@ def send_messages(
         yield
 
 
+def optimum_of(network: Network, order: Order, budget: Budget) -> np.ndarray:
+    """A best point, by a complete order."""
+    plan, _, choices = finish(send_messages(network, order, budget))
+    return _decode(network.sizes, plan, choices, np.zeros(network.count, np.int32))
+
+
 def eliminating(network: Network, order: Order, budget: Budget) -> Steps[Subproblem]:
     """`eliminate`, pausing after each slice."""
     plan, arena, choices = yield from send_messages(network, order, budget)

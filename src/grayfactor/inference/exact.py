@@ -7,7 +7,7 @@ import numpy as np
 
 from grayfactor.budget import Budget, require_memory
 from grayfactor.errors import LimitError
-from grayfactor.inference.elimination import eliminate, memory_needed
+from grayfactor.inference.elimination import eliminate, memory_needed, optimum_of
 from grayfactor.problem.network import Network
 from grayfactor.problem.ragged import Ragged, row_sums
 from grayfactor.problem.rewrite import all_as_tables, as_tables
@@ -87,7 +87,7 @@ def improve_exactly(
     """The best point that differs from `x` only on a large random set of low width, and the share
     of the variables that were held to keep it low. At 0, the point is an optimum."""
     part, order = narrow_part(network, x, most_cells, rng, budget)
-    best = part.lift(eliminate(part.network, order, budget).lift(NO_POINT))
+    best = part.lift(optimum_of(part.network, order, budget))
     return best, 1 - len(order.variables) / max(1, network.count)
 
 

@@ -1,6 +1,7 @@
 """The methods that are built on the constant-time climber, and any population method on factors."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from grayfactor.structure.hyperplanes import Hyperplanes
 
 _BATCH = 200_000  # variables and scope entries, in the restarts of one call
 _MOST_RESTARTS = 32
-_KICK = 1.2  # of the variables, over the number of neighbours that one has
+_KICK = 0.7  # of the variables, over the number of neighbours that one has
 
 
 def hyperplane_model(network: Network, budget: Budget) -> Factorized:
@@ -43,13 +44,13 @@ def _starts(search: Search, init: str) -> Callable[[int], np.ndarray]:
 
 def _climbs(
     search: Search, radius: int, improve: str = "first", plateau: int = 0
-) -> Callable[[np.ndarray], Population]:
-    """A function that climbs from each row, and reports the ends."""
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that gives the end of a climb from each row."""
     network, budget = search.network, search.budget
     habits = Habits(radius, improve == "best", plateau)
     climber = Climber(Terms.of(network, budget), habits, search.rng, budget)
 
-    def climb(starts: np.ndarray) -> Population:
+    def climb(starts: np.ndarray) -> np.ndarray:
         steps, reported = climber.climbing(starts), budget.work
         try:
             while True:
@@ -58,7 +59,7 @@ def _climbs(
                     search.offer(search.judge(climber.point))
                     reported = budget.work
         except StopIteration as end:
-            return search.submit(end.value)
+            return end.value
 
     return climb
 
@@ -66,9 +67,9 @@ def _climbs(
 def hill_climb(search: Search, init: str, **habits: Any) -> None:
     """Climb from one start after another."""
     draw, climb = _starts(search, init), _climbs(search, **habits)
-    climb(draw(1))
+    search.submit(climb(draw(1)))
     while True:
-        climb(draw(max(1, min(_MOST_RESTARTS, _BATCH // search.network.size))))
+        search.submit(climb(draw(max(1, min(_MOST_RESTARTS, _BATCH // search.network.size)))))
 
 
 def drils(
@@ -79,20 +80,27 @@ def drils(
     climb = _climbs(search, **habits)
     # About there, the variables on which the two differ stop falling into small components.
     kick = kick or min(0.5, _KICK * network.count / max(1, 2 * pair_count(network.scopes)))
-    (x,) = climb(_starts(search, init)(1)).points
+    crossovers: dict[str, Any] = {"px": px, "apx": apx, "dpx": partial(dpx, width=width)}
+
+    def child_of(a: np.ndarray, b: np.ndarray) -> np.ndarray | None:
+        """None if the best mix is one of the parents."""
+        mixes = differences(network, a, b, budget)
+        mix = crossovers[crossover](mixes.network, rng=rng, budget=budget)
+        return climb(mixes.lift(mix)[None])[0] if mix.any() and not mix.all() else None
+
+    (x,) = climb(_starts(search, init)(1))
     while True:
-        budget.spend(20 * network.count + 200_000)
+        search.offer(search.judge(x))
+        budget.spend(5 * network.count + 200_000)
         length = min(network.count, int(kick * network.count) + rng.geometric(0.5))
         kicked, y = rng.choice(network.count, length, replace=False), x.copy()
         y[kicked] = (y[kicked] + rng.integers(1, network.sizes[kicked])) % network.sizes[kicked]
-        (y,) = climb(y[None]).points
-        mixes = differences(network, x, y, budget)
-        if crossover == "dpx":
-            mix = dpx(mixes.network, width, rng, budget)
-        else:
-            mix = (px if crossover == "px" else apx)(mixes.network, rng, budget)
-        is_new = mix.any() and not mix.all()
-        x = climb(mixes.lift(mix)[None]).points[0] if is_new else y
+        (y,) = climb(y[None])
+        child = child_of(x, y)
+        # Before the search moves on from x, the best point of all takes what it can from it.
+        if child is None and (heir := child_of(search.best().x, x)) is not None:
+            search.offer(search.judge(heir))
+        x = y if child is None else child
 
 
 def hybrid_ga(search: Search, init: str, **habits: Any) -> None:
@@ -103,11 +111,11 @@ def hybrid_ga(search: Search, init: str, **habits: Any) -> None:
     draw, climb = _starts(search, init), _climbs(search, **habits)
     waiting: dict[int, Population] = {}
     while True:
-        winner, stage = climb(draw(1)), 0
+        winner, stage = search.submit(climb(draw(1))), 0
         while stage in waiting:
             parents = Population.join([waiting.pop(stage), winner])
             swapped = search.rng.random(search.network.count) < 0.5
-            children = climb(np.where(swapped, parents.points[::-1], parents.points))
+            children = search.submit(climb(np.where(swapped, parents.points[::-1], parents.points)))
             family = Population.join([children, parents])
             winner, stage = family.take(family.ranking()[:1]), stage + 1
         waiting[stage] = winner
@@ -118,7 +126,7 @@ def on_factors(
 ) -> None:
     """Drive a method that proposes points. With `climb`, each is replaced by a local optimum."""
     network = search.network
-    settle = _climbs(search, climb) if climb else search.submit
+    settle = _climbs(search, climb) if climb else np.asarray
     stakes = network.stakes + network.stakes.max(initial=1) * (network.stakes == 0)  # constraints
     space = Space(
         network.sizes, network.scopes, stakes, _starts(search, init), search.rng, search.budget
@@ -126,4 +134,4 @@ def on_factors(
     proposals = method(space, **options)
     points = next(proposals)
     while True:
-        points = proposals.send(settle(points))
+        points = proposals.send(search.submit(settle(points)))

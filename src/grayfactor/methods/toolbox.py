@@ -69,7 +69,7 @@ class Operators:
         return self._lifted(mixes.lift(partition.apx(mixes.network, self._rng, self._budget)))
 
     def dpx(self, a: Any, b: Any, width: int | None = None) -> np.ndarray:
-        """The best of all mixes. With a `width`, it is quick and no worse than `px`."""
+        """The best of all mixes. With a `width`, it is quick, and no worse than a parent."""
         cap = None if width is None else int(_WIDTH.checked("width", width))
         mixes = self._mixes(a, b)
         return self._lifted(mixes.lift(partition.dpx(mixes.network, cap, self._rng, self._budget)))

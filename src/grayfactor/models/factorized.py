@@ -21,6 +21,7 @@ class _Layout(NamedTuple):
     new: Ragged
     starts: np.ndarray
     spans: np.ndarray  # the length of each table's rows
+    is_coins: bool  # independent bits, in their own order
 
 
 class Factorized:
@@ -30,7 +31,10 @@ class Factorized:
         given, new = factorization
         spans, rows = cell_counts(new, sizes), cell_counts(given, sizes)
         require_memory(40 * rows @ spans, "the model")
-        self._layout, self._rate = _Layout(sizes, given, new, starts_of(rows * spans), spans), rate
+        is_coins = not len(given.items) and (spans == 2).all() and len(spans) == len(sizes)
+        is_coins = bool(is_coins and (new.items == np.arange(len(sizes))).all())
+        self._layout = _Layout(sizes, given, new, starts_of(rows * spans), spans, is_coins)
+        self._rate = rate
         self._row_starts = starts_of(np.repeat(spans, rows))
         self._work = 20 + 2 * len(given.items) + 6 * len(sizes)  # for one point
         self.weigh(np.ones(self._row_starts[-1]))
@@ -94,6 +98,10 @@ def _normalise(
 def _count(layout: _Layout, points: np.ndarray, counts: np.ndarray) -> None:
     sizes = layout.sizes
     for x in points:
+        if layout.is_coins:
+            for v in range(np.uint64(len(x))):
+                counts[np.uint64(2) * v + np.uint64(x[v])] += 1
+            continue
         for factor in range(len(layout.spans)):
             row = cell_at(sizes, layout.given, factor, x) * layout.spans[factor]
             counts[
@@ -108,6 +116,10 @@ def _sample(
     sizes, new = layout.sizes, layout.new
     for point in range(len(points)):
         x = points[point]
+        if layout.is_coins:
+            for v in range(np.uint64(len(x))):
+                x[v] = cumulative[np.uint64(2) * v] <= uniforms[point, v]
+            continue
         for factor in range(len(layout.spans)):
             left, drawn = layout.spans[factor], 0
             row = layout.starts[factor] + cell_at(sizes, layout.given, factor, x) * left

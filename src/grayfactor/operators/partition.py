@@ -3,13 +3,14 @@
 Each keeps what the parents share, and is never worse than either.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from grayfactor.budget import Budget
-from grayfactor.inference.elimination import eliminate
-from grayfactor.inference.exact import NO_POINT, improve_exactly, plan_exactly
+from grayfactor.inference.elimination import optimum_of
+from grayfactor.inference.exact import improve_exactly, plan_exactly
 from grayfactor.jit import kernel
 from grayfactor.problem.network import Network, entries_by_variable, soften
 from grayfactor.problem.ragged import Ragged, starts_of, strides_of
@@ -21,13 +22,16 @@ _WEIGHED_CELLS = 2**10  # a wider factor has no say in the choice of a pivot
 
 
 def differences(network: Network, a: np.ndarray, b: np.ndarray, budget: Budget) -> Subproblem:
-    """The mixes of two parents: a bit for each variable on which they differ, 1 for `b`."""
-    differs = a != b
-    kept = np.column_stack([np.ones_like(differs), differs])
-    values = Ragged(starts_of(1 + differs), np.column_stack([a, b])[kept])
-    block = np.where(differs, np.cumsum(differs) - 1, FIXED).astype(np.int32)
-    bits = np.full(np.count_nonzero(differs), 2, np.int32)
-    return substitute(network, Substitution(block, values, bits), budget)
+    """The mixes of two parents: a bit for each variable on which they differ, 1 for `b`.
+
+    A mix costs what its child does, less the tables in which no variable differs.
+    """
+    differs, tables = a != b, network.tables
+    differing, block = np.flatnonzero(differs), np.full(len(a), FIXED, np.int32)
+    block[differing] = np.arange(len(differing))
+    values = Ragged(starts_of(1 + differs), np.insert(a, differing + 1, b[differing]))
+    change = Substitution(block, values, np.full(len(differing), 2, np.int32))
+    return substitute(replace(network, tables=tables.touching(differs)), change, budget)
 
 
 def components_of(mixes: Network) -> np.ndarray:
@@ -53,11 +57,12 @@ def apx(mixes: Network, rng: np.random.Generator, budget: Budget) -> np.ndarray:
 
 def dpx(mixes: Network, width: int | None, rng: np.random.Generator, budget: Budget) -> np.ndarray:
     """The best mix of all, by elimination (Chicano and others, 2019). Variables that would take
-    the width past `width` keep the values that PX gives them."""
+    the width past `width` keep the values of the better parent."""
     if width is not None:
-        return improve_exactly(mixes, px(mixes, rng, budget), 2**width, rng, budget)[0]
+        parents = (np.full(mixes.count, side, np.int32) for side in (0, 1))
+        return improve_exactly(mixes, min(parents, key=mixes.score), 2**width, rng, budget)[0]
     tables, order = plan_exactly(mixes, "the best mix", rng, budget)
-    return eliminate(tables, order, budget).lift(NO_POINT)
+    return optimum_of(tables, order, budget)
 
 
 def _best_by_blocks(

@@ -45,6 +45,10 @@ class CostTables(NamedTuple):
     def take(self, factors: np.ndarray) -> "CostTables":
         return self._replace(scopes=self.scopes.take(factors), table=self.table[factors])
 
+    def touching(self, is_marked: np.ndarray) -> "CostTables":
+        """The factors that have a marked variable."""
+        return self.take(_rows_touching(self.scopes, is_marked))
+
 
 class Score(NamedTuple):
     """Orders points: feasibility ranks before cost."""
@@ -244,6 +248,18 @@ def _score(
             total += 0 if cost == FORBIDDEN else cost
         scores[0, row] = broken
         scores[1, row] = total if constant == FORBIDDEN else add(total, constant)
+
+
+@kernel
+def _rows_touching(rows: Ragged, is_marked: np.ndarray) -> np.ndarray:
+    found, count = np.empty(len(rows.starts), np.int64), 0
+    for row in range(len(rows.starts) - 1):
+        touches = False
+        for k in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+            touches |= is_marked[np.uint32(rows.items[k])]
+        found[count] = row
+        count += touches
+    return found[:count]
 
 
 @kernel

@@ -74,7 +74,9 @@ class Ragged(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Ragged":
         """The rows with these indices."""
-        return Ragged(starts_of(self.lengths[rows]), self.items[positions(self.starts, rows)])
+        firsts = self.starts[rows]
+        lengths = self.starts[1:][rows] - firsts
+        return Ragged(starts_of(lengths), self.items[runs(firsts, lengths)])
 
     def where(self, kept: np.ndarray) -> "Ragged":
         """The same rows, with only the marked items."""

@@ -61,11 +61,10 @@ class Hyperplanes:
         """For a few scopes, only the tables that touch them need transforming."""
         tables, is_asked = self.network.tables, np.zeros(self.network.count, np.bool_)
         is_asked[scopes.items] = True
-        near = np.flatnonzero(row_sums(tables.scopes.starts, is_asked[tables.scopes.items]))
-        if 2 * len(near) > len(tables.table):
+        near = tables.touching(is_asked)
+        if 2 * len(near.table) > len(tables.table):
             return self.spectrum
-        part = replace(self.network, tables=tables.take(near))
-        return spectrum_of(part, self._costs, self._noise)
+        return spectrum_of(replace(self.network, tables=near), self._costs, self._noise)
 
     def best_cells(self, scopes: Ragged) -> tuple[np.ndarray, np.ndarray]:
         """Which hyperplanes of each scope have its best mean, and where each table starts."""

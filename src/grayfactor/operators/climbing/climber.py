@@ -148,7 +148,8 @@ def _advance(terms: Terms, state: _State, habits: Habits, x: np.ndarray) -> int:
                 x[v] = fields.chosen[v] - terms.literal_starts[v]
             counts[_ROW], counts[_ARRIVED] = counts[_ROW] + 1, _SETTING_OUT
     if literal >= 0:
-        work += move(terms, fields, literal, ball.frontier if is_trial else state.touched)
+        is_plain = habits.radius == 1 and not habits.takes_best and not habits.plateau
+        work += move(terms, fields, literal, ball.frontier if is_trial else state.touched, is_plain)
         counts[_CLOCK] += not is_trial or outcome == FOUND
     if outcome == FOUND:
         counts[_MOVES], counts[_SIDEWAYS] = counts[_MOVES] + 1, 0

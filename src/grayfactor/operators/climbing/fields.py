@@ -34,6 +34,7 @@ class Terms(NamedTuple):
     prices: np.ndarray
     row_scopes: Ragged
     rows_of: Ragged  # each variable
+    bits: Ragged  # see `_packed`; no rows unless the network is bits in soft tables
     move_work: np.ndarray  # of each variable
     reset_work: int
 
@@ -47,6 +48,7 @@ class Terms(NamedTuple):
         entries, rows_of = entries_by_variable(tables.scopes, count), occurrences(row_scopes, count)
         factors, is_hard = tables.scopes.owners[entries.items], tables.costs == FORBIDDEN
         layers = [np.where(is_hard, 0, tables.costs), *[is_hard] * network.has_constraints]
+        is_small = layers[0].max(initial=0) < 2**15  # narrow tables stay in the cache
         table_work = 2 * len(layers) * row_sums(tables.scopes.starts, sizes[tables.scopes.items])
         row_work = 5 * (rows.scopes.lengths + row_sums(row_scopes.starts, sizes[row_scopes.items]))
         move_work = row_sums(entries.starts, table_work[factors])
@@ -58,7 +60,7 @@ class Terms(NamedTuple):
             entries,
             factors,
             tables.starts[tables.table],
-            np.stack(layers),
+            np.stack(layers, dtype=np.int16 if is_small else np.int64, casting="unsafe"),
             Sums.of(network, rows),
             rows.starts,
             rows.lower,
@@ -66,9 +68,25 @@ class Terms(NamedTuple):
             prices,
             row_scopes,
             rows_of,
+            _packed(network, entries, factors),
             move_work,
             int(table_work.sum() + row_work.sum()) + 5 * count,
         )
+
+
+def _packed(network: Network, entries: Ragged, factors: np.ndarray) -> Ragged:
+    """All that a flip reads, in one run of memory, since misses in the cache are most of its time.
+
+    For each table of the bit: the factor, its offset, the bit's mask, the arity, and the scope.
+    """
+    tables, scopes = network.tables, network.tables.scopes
+    is_plain = network.is_binary and network.is_tables and not network.has_constraints
+    if not is_plain or len(tables.costs) >= 2**31:
+        return Ragged.of([])
+    masks, offsets = strides_of(scopes, network.sizes)[entries.items], tables.starts[tables.table]
+    heads = np.column_stack([factors, offsets[factors], masks, scopes.lengths[factors]])
+    records = Ragged.beside(Ragged.of(heads), scopes.take(factors))
+    return Ragged(records.starts[entries.starts], records.items)
 
 
 class Fields(NamedTuple):
@@ -117,6 +135,9 @@ def improves(breach: int, cost: int) -> bool:
 @device
 def best_change(terms: Terms, fields: Fields, v: int) -> tuple[int, int, int]:
     """A variable's best other literal, and its `change_of`."""
+    if len(terms.bits.starts) > 1:
+        best = int64(fields.chosen[np.uint64(v)] ^ 1)
+        return best, int64(0), change_of(fields, v, best)[1]
     best = shifted(terms, fields, v, int64(1))
     least_breach, least_cost = change_of(fields, v, best)
     for shift in range(2, values_of(terms, v)):
@@ -145,8 +166,39 @@ def _weigh_row(terms: Terms, fields: Fields, row: int, sign: int, touched: Bag) 
 
 
 @device
-def move(terms: Terms, fields: Fields, literal: int, touched: Bag) -> int:
-    """Take a literal, put its variable and the neighbours in `touched`, and return the work."""
+def _flip(terms: Terms, fields: Fields, literal: int, touched: Bag, only_gainers: bool) -> int:
+    v, costs, field, packed = literal >> 1, terms.costs[_SOFT], fields.field[_SOFT], terms.bits
+    fields.chosen[v] = literal
+    insert(touched, v)
+    at, end = packed.starts[v], packed.starts[v + 1]
+    while at < end:
+        record = packed.items[np.uint64(at) :]
+        factor, offset, own, arity = np.uint32(record[0]), record[1], record[2], record[3]
+        old = fields.cell[factor] - offset
+        new = old ^ own
+        fields.cell[factor] = offset + new
+        step = costs[np.uint64(offset + new)] - costs[np.uint64(offset + old)]
+        for axis in range(arity - 1):
+            axis += (1 << axis) >= own
+            mask, u = 1 << axis, int64(record[np.uint64(3 + arity - axis)])
+            other = np.uint64(2 * u + (old & mask == 0))
+            apart = costs[np.uint64(offset + (new ^ mask))] - costs[np.uint64(offset + (old ^ mask))]
+            field[other] += apart - step
+            gain = int64(np.uint64(field[other ^ np.uint64(1)]) - np.uint64(field[other]))
+            if gain > 0 or not only_gainers:
+                insert(touched, u)
+        at += 4 + arity
+    return terms.move_work[v]
+
+
+@device
+def move(terms: Terms, fields: Fields, literal: int, touched: Bag, only_gainers: bool) -> int:
+    """Take a literal, put its variable and the neighbours in `touched`, and return the work.
+
+    With `only_gainers`, it may leave out those that have no improving change.
+    """
+    if len(terms.bits.starts) > 1:
+        return _flip(terms, fields, literal, touched, only_gainers)
     # Unsigned indices spare Numba's test for a negative one.
     v, costs, scopes = int64(terms.sums.variable_of[np.uint64(literal)]), terms.costs, terms.scopes
     step, rows = literal - fields.chosen[v], terms.rows_of
@@ -191,6 +243,12 @@ def reset(terms: Terms, fields: Fields, x: np.ndarray, touched: Bag) -> int:
         fields.cell[factor] = cell
         for k in range(np.uint64(begin), np.uint64(end)):
             v = int64(scopes.items[k])
+            if len(terms.bits.starts) > 1:
+                way = 1 - x[np.uint64(v)]
+                there = np.uint64(cell + (2 * way - 1) * terms.strides[k])
+                change = terms.costs[_SOFT, there] - terms.costs[_SOFT, np.uint64(cell)]
+                fields.field[_SOFT, np.uint64(2 * v + way)] += change
+                continue
             for shift in range(1, values_of(terms, v)):
                 other = shifted(terms, fields, v, shift)
                 there = np.uint64(cell + (other - fields.chosen[np.uint64(v)]) * terms.strides[k])
