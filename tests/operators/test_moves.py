@@ -4,8 +4,7 @@ import numpy as np
 
 from grayfactor.budget import Budget
 from grayfactor.operators.recombination import contract, recombine
-from grayfactor.operators.weighting import Weighting
-from grayfactor.problem.network import FORBIDDEN, Score
+from grayfactor.operators.weighting import Style, Weighting
 from tests.networks import cost, least_cost, mixed_network, points, seeded, table_network
 
 
@@ -44,7 +43,7 @@ def test_weighting_finds_the_optimum_of_a_small_network(rng):
     network = mixed_network(rng)
     weighting, found = Weighting(network, Budget()), []
     for pressure in np.geomspace(0.01, 3, 8):
-        weighting.restart(network.random_point(rng), pressure, 1e4, rng)
-        x = weighting.advance(Score(1, FORBIDDEN), short_slices())
+        weighting.restart(network.random_point(rng), Style(pressure, 1e4, 1), rng)
+        x = weighting.advance(short_slices())
         found.append(cost(network, x))
     assert min(found) == least_cost(network)

@@ -5,12 +5,14 @@ from grayfactor.inference.reductions import reduce
 from grayfactor.methods import tactics
 from grayfactor.methods.evolve import Evolution
 from grayfactor.methods.race import Tactic, race
+from grayfactor.methods.weigh import weigh_clauses
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.problem.subproblem import Subproblem
 from grayfactor.run.search import Search
 
 _EASY_CELLS = 2**10
 _QUICK = 30_000  # a dense network of this size is reduced in no time, if seldom by much
+_FEW_CELLS = 2**21
 
 
 def auto(search: Search) -> None:
@@ -36,9 +38,11 @@ def _portfolio(search: Search) -> dict[Tactic, float]:
         if evolution.can_breed:
             chosen[evolution.breed] = 1
     chosen[tactics.move_blocks] = 0.03
-    clausal = not network.is_tables
-    if clausal or network.has_constraints:
-        chosen[tactics.weigh_clauses] = 1
+    # Tactics on clauses need one for each cell, which large tables do not repay.
+    has_few_cells = network.tables.cells.sum() <= max(_FEW_CELLS, 16 * network.size)
+    clausal = len(network.linear.lower) > 0 or (has_few_cells and not network.is_tables)
+    if clausal or (has_few_cells and network.has_constraints):
+        chosen[weigh_clauses] = 1
     if search.worker == 0:
         chosen[tactics.prove_by_elimination] = 0.1
         if not clausal:

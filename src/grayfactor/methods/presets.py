@@ -7,7 +7,8 @@ from grayfactor.errors import InputError
 from grayfactor.inference.exact import plan_exactly
 from grayfactor.inference.reductions import reduce
 from grayfactor.methods.race import race
-from grayfactor.methods.tactics import WIDEST_FACTOR, eliminate_all, weigh_clauses
+from grayfactor.methods.tactics import WIDEST_FACTOR, eliminate_all
+from grayfactor.methods.weigh import weigh_clauses
 from grayfactor.operators.annealing.annealer import Annealer, least_penalty
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.run.search import Search

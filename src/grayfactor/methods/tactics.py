@@ -9,7 +9,6 @@ from grayfactor.inference.elimination import eliminating, memory_needed
 from grayfactor.inference.exact import NO_POINT, improve_exactly, order_search
 from grayfactor.inference.oracle import Oracle
 from grayfactor.methods.race import Entrant
-from grayfactor.operators.weighting import Weighting
 from grayfactor.problem.network import Network
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.problem.subproblem import tidy
@@ -70,9 +69,8 @@ def branch_and_bound(search: Search, entrant: Entrant) -> Steps[None]:
     tree = Tree(tables, goal, lambda x: search.offer(search.judge(x)), search.rng, budget)
     for _ in tree.grow():
         search.prove(bound := tree.bound)
-        gap = (goal() - bound) / max(1, goal() - tables.constant)
         most = _SURE_TO_END if entrant.work < _TRIAL else 1.0
-        entrant.weight = min(most, _PROMISING_GAP / max(gap, 1e-9))
+        entrant.weight = min(most, _PROMISING_GAP / _gap(search, bound))
         yield
 
 
@@ -87,8 +85,24 @@ def find_feasible(search: Search, _: Entrant) -> Steps[None]:
         yield
 
 
-def bound_by_cores(search: Search, _: Entrant) -> Steps[None]:
-    return _satisfy(search, Oracle(search.network, search.budget), with_costs=True)
+def bound_by_cores(search: Search, entrant: Entrant) -> Steps[None]:
+    """Where most clauses are hard, cores often end the run soon, so they get a head start."""
+    network = search.network
+    is_mostly_hard = 2 * np.count_nonzero(network.stakes) < len(network.stakes)
+    for _ in _satisfy(search, Oracle(network, search.budget), with_costs=True):
+        if is_mostly_hard and entrant.work < _TRIAL / 2:
+            entrant.weight = _SURE_TO_END / 2
+        else:
+            entrant.weight = float(
+                np.clip(_PROMISING_GAP / _gap(search, search.record.lower), 0.1, 1)
+            )
+        yield
+
+
+def _gap(search: Search, bound: int) -> float:
+    """The share of the best cost, above the constant, that the bound leaves unproved."""
+    search.budget.await_turn()
+    return max(1e-9, (search.goal() - bound) / max(1, search.goal() - search.network.constant))
 
 
 def _satisfy(search: Search, oracle: Oracle, with_costs: bool) -> Steps[None]:
@@ -100,26 +114,6 @@ def _satisfy(search: Search, oracle: Oracle, with_costs: bool) -> Steps[None]:
     if search.best().score.broken and (yield from oracle.solve()):
         offer(oracle.point())
     yield from search_cores(oracle, soft, offer, search.prove)
-
-
-def weigh_clauses(search: Search, entrant: Entrant) -> Steps[None]:
-    """Clause weighting, started again with another pressure whenever it stalls."""
-    weighting, rng = Weighting(search.network, search.budget), search.rng
-    patience = 3 + search.network.size // 20_000
-    for attempt in range(2**62):
-        own = entrant.champion
-        start = own if own and not own.score.broken else search.best()
-        x = start.x if attempt % 2 == 0 else search.network.random_point(rng)
-        weighting.restart(x, 10 ** rng.uniform(-2, 1.3), 10 ** rng.uniform(3.5, 6), rng)
-        best, stalled = None, 0
-        while stalled < patience:
-            point = search.judge(weighting.advance(search.best().score, search.budget))
-            stalled = 0 if best is None or point.score < best.score else stalled + 1
-            best = point
-            search.offer(point)
-            entrant.reach(point)
-            yield
-        patience += 1 + patience // 4
 
 
 def move_blocks(search: Search, _: Entrant) -> Steps[None]:

@@ -1,7 +1,7 @@
 """Clause weighting: descend on weights that grow wherever the search keeps breaking constraints.
 
 Hard constraints each have their own weight. The soft costs share one, which grows while the point
-costs no less than the best known, so the search keeps crossing the edge of the feasible region.
+costs no less than the best so far, so the search keeps crossing the edge of the feasible region.
 Where nothing is hard, every cube has its own weight instead.
 """
 
@@ -13,7 +13,7 @@ from grayfactor.budget import Budget
 from grayfactor.jit import device, int64, kernel
 from grayfactor.operators.bags import Bag, draw, insert, remove
 from grayfactor.operators.sums import Sums, add_up
-from grayfactor.problem.network import FORBIDDEN, Network, Score, occurrences
+from grayfactor.problem.network import FORBIDDEN, Network, occurrences
 from grayfactor.problem.ragged import Ragged, row_sums
 from grayfactor.problem.rewrite import as_cubes, as_rows, distinct_scopes
 
@@ -22,7 +22,13 @@ _WORK_A_STEP = 5
 
 _OWN, _SHARED = 0, 1  # the two kinds of weight
 _SEED, _CLOCK, _COST, _BROKEN, _BEST_COST, _BEST_BROKEN, _STEPS = range(7)
-_STEP, _PRICE, _SCANNED_PRICE, _PRESSURE, _GROWTH = range(5)
+_STEP, _PRICE, _SCANNED_PRICE, _PRESSURE, _GROWTH, _TABU = range(6)
+
+
+class Style(NamedTuple):
+    pressure: float  # how fast the soft costs gain on the constraints
+    memory: float  # the number of local optima after which a rise in weight has faded
+    tabu: int  # the moves for which a variable rests, after its own
 
 
 class _Factors(NamedTuple):
@@ -63,7 +69,7 @@ class Weighting:
     def __init__(self, network: Network, budget: Budget) -> None:
         network = as_cubes(network, budget)
         budget.spend(60 * network.size + 300_000)
-        self._constant, linear, starts = network.constant, network.linear, network.literal_starts
+        linear, starts = network.linear, network.literal_starts
         sums = Sums.of(network, as_rows(network.cubes, network.weights, linear)[0])
         cubes, hard = len(network.weights), np.abs(network.weights) == FORBIDDEN
         typical = np.abs(network.weights[~hard]).mean() if not hard.all() else 1.0
@@ -86,11 +92,9 @@ class Weighting:
             occurrences(row_scopes, network.count),
         )
 
-    def restart(
-        self, x: np.ndarray, pressure: float, memory: float, rng: np.random.Generator
-    ) -> None:
-        """Forget the weights. `pressure` is how fast the soft costs gain on the constraints, and
-        `memory` is the number of local optima after which a rise in weight has faded."""
+    def restart(self, x: np.ndarray, style: Style, rng: np.random.Generator) -> None:
+        """Forget the weights."""
+        pressure, memory, tabu = style
         factors = self._factors
         chosen, literals = factors.literal_starts[:-1] + x, len(factors.sums.variable_of)
         self._state = _State(
@@ -106,15 +110,23 @@ class Weighting:
             Bag.of(len(factors.unit)),
             np.zeros(literals, np.int64),
             np.array([rng.integers(2**62), 0, 0, 0, FORBIDDEN, FORBIDDEN, 0]),
-            np.array([1.0, pressure, pressure, pressure, 1 + 1 / memory]),
+            np.array([1.0, pressure, pressure, pressure, 1 + 1 / memory, tabu]),
         )
 
-    def advance(self, to_beat: Score, budget: Budget) -> np.ndarray:
+    def advance(self, budget: Budget) -> np.ndarray:
         """Search for one slice, and return the best point since the restart."""
-        aim = FORBIDDEN if to_beat.broken else to_beat.cost - self._constant
-        steps = _search(self._factors, self._state, aim, budget.slice() // _WORK_A_STEP)
+        steps = _search(self._factors, self._state, budget.slice() // _WORK_A_STEP)
         budget.spend(_WORK_A_STEP * steps)
         return (self._state.best - self._factors.literal_starts[:-1]).astype(np.int32)
+
+    def recently_moved(self) -> np.ndarray:
+        """Which variables have moved in the later half of the search since the restart."""
+        return self._state.moved_at > self._state.counts[_CLOCK] // 2
+
+
+@device
+def _is_resting(state: _State, v: int) -> bool:
+    return state.moved_at[v] > max(0, state.counts[_CLOCK] - state.levels[_TABU])
 
 
 @device
@@ -245,6 +257,8 @@ def _improving_move(factors: _Factors, state: _State) -> int:
             remove(promising, v)
             continue
         found += 1
+        if _is_resting(state, v):
+            continue
         if gain > most + noise or (gain > most - noise and state.moved_at[v] < oldest):
             move, most, oldest = literal, gain, state.moved_at[v]
     return move
@@ -271,6 +285,7 @@ def _repairing_move(factors: _Factors, state: _State, factor: int) -> int:
             gain = _price(state, int64(state.chosen[v])) - _price(state, literal)
             if not wanted:
                 literal, gain = _best_change(factors, state, v)
+            gain = -1e300 if _is_resting(state, v) else gain
             if gain > most or (gain == most and state.moved_at[v] < oldest):
                 move, most, oldest = literal, gain, state.moved_at[v]
         state.counts[_STEPS] += 2 * (products.starts[product + 1] - products.starts[product])
@@ -297,7 +312,7 @@ def _begin(factors: _Factors, state: _State) -> None:
 
 
 @kernel
-def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
+def _search(factors: _Factors, state: _State, allowance: int) -> int:
     counts, levels = state.counts, state.levels
     counts[_STEPS] = 0
     if not counts[_CLOCK]:
@@ -311,8 +326,6 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
                 v = state.unsaved.members[at]
                 state.best[v], state.unsaved.place[v] = state.chosen[v], 0
             state.unsaved.members[0] = 0
-        if not counts[_BEST_BROKEN]:
-            aim = min(aim, counts[_BEST_COST])
         failing = state.failing_own if state.failing_own.members[0] else state.failing_shared
         if counts[_STEPS] >= allowance or not failing.members[0]:
             return counts[_STEPS]
@@ -322,7 +335,7 @@ def _search(factors: _Factors, state: _State, aim: int, allowance: int) -> int:
             for at in range(1, state.failing_own.members[0] + 1):
                 factor = int64(state.failing_own.members[at])
                 _add_weight(factors, state, factor, levels[_STEP] * factors.unit[factor])
-            if counts[_COST] >= aim:
+            if not counts[_BEST_BROKEN] and counts[_COST] >= counts[_BEST_COST]:
                 levels[_PRICE] += levels[_STEP] * levels[_PRESSURE]
             levels[_STEP] *= levels[_GROWTH]
             if levels[_PRICE] > 1.02 * levels[_SCANNED_PRICE]:

@@ -182,7 +182,9 @@ def _flip(terms: Terms, fields: Fields, literal: int, touched: Bag, only_gainers
             axis += (1 << axis) >= own
             mask, u = 1 << axis, int64(record[np.uint64(3 + arity - axis)])
             other = np.uint64(2 * u + (old & mask == 0))
-            apart = costs[np.uint64(offset + (new ^ mask))] - costs[np.uint64(offset + (old ^ mask))]
+            apart = (
+                costs[np.uint64(offset + (new ^ mask))] - costs[np.uint64(offset + (old ^ mask))]
+            )
             field[other] += apart - step
             gain = int64(np.uint64(field[other ^ np.uint64(1)]) - np.uint64(field[other]))
             if gain > 0 or not only_gainers:
