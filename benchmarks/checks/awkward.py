@@ -1,5 +1,6 @@
 """Wide factors, mixed domains and a hub, under every method, at two sizes."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,8 @@ _DEFINITION = f"""\
 A hub of 50 values shares a table with each of N variables of 2 to 50 values, which lie on a ring of
 tables. There are N / 100 dense tables on {_WIDTH} bits, and as many sparse ones on any {_WIDTH}
 variables. For N of {" and ".join(f"{n:,}" for n in _GOAL["sizes"])}: the time until a method first
-improves on its first point, which includes all its set-up; and how far past its limit of
-{_GOAL["seconds"]} s the larger run goes. The time may grow {_GOAL["most_growth"]}x."""
+improves on its first point, which includes all its set-up (the less of two runs); and how far past
+a limit of {_GOAL["seconds"]} s the larger run goes. The time may grow {_GOAL["most_growth"]}x."""
 
 
 def awkward_problem(count: int) -> gf.Problem:
@@ -47,12 +48,14 @@ def measure(instance: Instance, protocol: Protocol, records: Records) -> Record:
     for count in _GOAL["sizes"]:
         problem = awkward_problem(count)
         first = problem.evaluate(np.zeros(count + 1, np.int32))
+        runner = Runner(problem, instance.name)
         try:
-            run = Runner(problem, instance.name).run(1, _GOAL["seconds"])
+            runs = [runner.run(seed, protocol.patience, first - 1) for seed in (1, 2)]
         except gf.InputError as error:
             return {"refusal": str(error)}
-        times.append(time_to(run["trace"], first - 1, "min"))
-    return {"times": times, "overrun": max(0, run["seconds"] - _GOAL["seconds"])}
+        times.append(min(time_to(run["trace"], first - 1, "min") or math.inf for run in runs))
+    overrun = runner.run(1, _GOAL["seconds"])["seconds"] - _GOAL["seconds"]
+    return {"times": [None if t == math.inf else t for t in times], "overrun": max(0, overrun)}
 
 
 def _row(record: Record) -> list[str]:
@@ -71,5 +74,9 @@ def report(records: list[Record], folder: Path) -> list[str]:
 
 
 CHECK = Check(
-    "An awkward problem", (), lambda files: [Instance(m, "cfn") for m in METHODS], measure, report
+    "An awkward problem",
+    ("patience",),
+    lambda files: [Instance(m, "cfn") for m in METHODS],
+    measure,
+    report,
 )

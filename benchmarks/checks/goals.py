@@ -75,7 +75,8 @@ def _add_a_worker(runner: Runner, name: str, protocol: Protocol) -> Record:
     value = median_value((run["value"] for run in alone), runner.problem.sense)
     if value is None:
         raise RuntimeError("one worker found nothing feasible, so there is no value to race to")
-    paired = runner.race(value, protocol.seconds, protocol.seeds, workers=2)
+    # Anneals are sized to the time limit, so it must be the time in which the value is wanted.
+    paired = runner.race(value, protocol.seconds / _WORKERS["target"], protocol.seeds, workers=2)
     return {"value": value, "alone": alone, "paired": paired}
 
 
@@ -85,7 +86,8 @@ def _workers_row(record: Record) -> list[str]:
         for runs in ("alone", "paired")
     )
     gain, target = one / two if one and two else None, _WORKERS["target"]
-    figures = [number(record["value"]), duration(one), duration(two), ratio(gain), ratio(target)]
+    paired = median_value((run["value"] for run in record["paired"]), record["sense"])
+    figures = [number(record["value"]), duration(one), number(paired), duration(two), ratio(gain)]
     return [*figures, verdict(gain is not None and gain >= target)]
 
 
@@ -111,10 +113,10 @@ PROOFS = _check(
     _proof_row,
 )
 WORKERS = _check(
-    "Two workers against one",
+    f"Two workers against one, with a time limit {_WORKERS['target']} times shorter",
     _WORKERS["files"],
     _add_a_worker,
-    ["One worker's final value", "Its time", "Two workers' time", "Gain", "Target"],
+    ["One worker's final value", "Its time", "Two workers' value", "Their time", "Gain"],
     _workers_row,
     ("seconds", "seeds"),
 )

@@ -19,6 +19,7 @@ CALL = 20_000  # the Python round one kernel call
 SLICE = 10_000_000  # the most that a resumable kernel does before it returns to Python
 
 _SURELY_FITS = 2**26
+_PRIOR = 0.5  # seconds at the usual pace, with which a clock's own pace is averaged
 
 Answer = TypeVar("Answer")
 Steps = Generator[None, None, Answer]  # long work that pauses, so that other work can have a turn
@@ -98,6 +99,7 @@ class Budget:
         self.deadline = deadline or Deadline()
         self.limit = limit
         self.work = 0
+        self._born = self.deadline.watch.elapsed
         self.dismissed = False
         self._team = [self]
         self._shares: list[Budget] = []
@@ -123,7 +125,9 @@ class Budget:
         """The work left, for sizing a schedule. Only a run with no work limit reads the wall."""
         if self.limit < math.inf:
             return self.limit - self.work
-        return (self.deadline.seconds - self.deadline.watch.elapsed) * WORK_A_SECOND
+        elapsed = self.deadline.watch.elapsed
+        pace = (self.work + _PRIOR * WORK_A_SECOND) / (max(0, elapsed - self._born) + _PRIOR)
+        return (self.deadline.seconds - elapsed) * min(pace, 2 * WORK_A_SECOND)
 
     @contextmanager
     def portion(self, share: float) -> Iterator[None]:

@@ -17,9 +17,12 @@ from grayfactor.run.search import Point, Search
 
 _SMALL_TABLE = 16  # cells; a clause this short anneals faster as a table
 _GROWTH = 3.0  # of one deep run over the last
+_HEAD_START = 6
 _SHORT_RUN = 150  # sweeps
 _BROOD = 8  # replicas of one short run that make one child
 _MATES = 4  # children that make one of the next generation
+_LARGE_MIXES = 80_000  # variables and scope entries, which the other tactics should not wait for
+_SOLVING = 2500  # work, for each of them
 _EXACT_CELLS = 256
 _INNER_RUN = 100  # sweeps, on the mixes of some parents
 _INNER_PARENTS = 5
@@ -38,7 +41,10 @@ class Evolution:
     def deepen(self, search: Search, entrant: Entrant) -> Steps[None]:
         """Selective runs of growing length. The workers take the lengths in turn."""
         for rung in count(search.worker, search.workers):
-            work = self._annealer.work
+            # Nothing gives a fair point as soon as the first short runs.
+            # Every other worker goes on favouring long runs, which more workers cannot replace.
+            is_favoured = rung < 2 or search.worker % 2
+            entrant.weight, work = _HEAD_START if is_favoured else 1, self._annealer.work
             sweeps = max(24, 4e6 / work) * _GROWTH ** min(rung / (1 + search.workers // 3), 24)
             affordable = entrant.share * self._budget.remaining() / work
             if sweeps * (1 + _GROWTH ** min(search.workers, 2) / 2) > affordable:
@@ -62,8 +68,13 @@ class Evolution:
             samples = yield from self._annealer.run(sweeps, self._rng, self._budget)
             self._best_of(samples, entrant)
             for first in range(0, LANES, _BROOD):
-                others = [samples[first + rank] for rank in range(1, _BROOD)]
-                child = self._recombine(search.judge(samples[first]), others, self._solve)
+                brood = [samples[first + rank] for rank in range(_BROOD)]
+                mixes = contract(self._network, brood, self._budget)
+                if mixes.network.size > _LARGE_MIXES:
+                    entrant.upcoming = _SOLVING * mixes.network.size
+                    yield
+                x = self._solve(mixes.network, np.zeros(mixes.network.count, np.int32))
+                search.offer(child := search.judge(mixes.lift(x)))
                 for generation, mates in enumerate(waiting):
                     if generation or not run:
                         self._enter(child, entrant, self._solve)

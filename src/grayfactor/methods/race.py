@@ -23,6 +23,7 @@ class Entrant:
     weight: float
     share: float = 1.0  # of the worker's time, at present
     work: int = 0
+    upcoming: float = 0  # the work of its next step, if that is long and cannot pause
     champion: Point | None = None
     _works: list[int] = field(default_factory=list)
     _scores: list[Score] = field(default_factory=list)
@@ -64,7 +65,8 @@ def race(search: Search, tactics: dict[Tactic, float]) -> None:
         }
         for entrant, claim in claims.items():
             entrant.share = claim / sum(claims.values())
-        entrant, before = min(steps, key=debts.__getitem__), search.budget.work
+        entrant = min(steps, key=lambda e: debts[e] + e.upcoming / claims[e])
+        before, entrant.upcoming = search.budget.work, 0
         try:
             next(steps[entrant])
         except (StopIteration, LimitError):  # one that runs out of memory leaves it to the others

@@ -68,9 +68,9 @@ def branch_and_bound(search: Search, entrant: Entrant) -> Steps[None]:
 
     tree = Tree(tables, goal, lambda x: search.offer(search.judge(x)), search.rng, budget)
     for _ in tree.grow():
-        search.prove(bound := tree.bound)
+        search.prove(tree.bound)
         most = _SURE_TO_END if entrant.work < _TRIAL else 1.0
-        entrant.weight = min(most, _PROMISING_GAP / _gap(search, bound))
+        entrant.weight = min(most, _PROMISING_GAP / _gap(search))
         yield
 
 
@@ -90,18 +90,17 @@ def bound_by_cores(search: Search, entrant: Entrant) -> Steps[None]:
     network = search.network
     is_mostly_hard = 2 * np.count_nonzero(network.stakes) < len(network.stakes)
     for _ in _satisfy(search, Oracle(network, search.budget), with_costs=True):
-        if is_mostly_hard and entrant.work < _TRIAL / 2:
-            entrant.weight = _SURE_TO_END / 2
+        if is_mostly_hard:
+            entrant.weight = _SURE_TO_END / 2 if entrant.work < _TRIAL else 1.0
         else:
-            entrant.weight = float(
-                np.clip(_PROMISING_GAP / _gap(search, search.record.lower), 0.1, 1)
-            )
+            entrant.weight = min(1.0, 0.1 + _PROMISING_GAP / _gap(search))
         yield
 
 
-def _gap(search: Search, bound: int) -> float:
+def _gap(search: Search) -> float:
     """The share of the best cost, above the constant, that the bound leaves unproved."""
     search.budget.await_turn()
+    bound = search.record.lower
     return max(1e-9, (search.goal() - bound) / max(1, search.goal() - search.network.constant))
 
 

@@ -102,7 +102,10 @@ class Numbers:
         decimals = max((part.decimals for part in parts), default=0)
         forbidden = np.concatenate([np.zeros(0, np.bool_), *(part.forbidden for part in parts)])
         if all(part._fits(decimals) for part in parts):
-            scaled = (part.values * 10 ** (decimals - part.decimals) for part in parts)
+            scaled = (
+                part.values * 10 ** (decimals - part.decimals) if decimals else part.values
+                for part in parts
+            )
             return cls(np.concatenate([np.zeros(0, np.int64), *scaled]), forbidden, decimals)
         return cls(np.concatenate([part.floats for part in parts]), forbidden)
 

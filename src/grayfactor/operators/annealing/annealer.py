@@ -18,7 +18,7 @@ _HOT_ACCEPTANCE = 0.04
 _COLD = 8  # temperatures in a small gap, at the end of a run
 _SELECTIONS = 300  # in a selective run
 _SETTLING = 6  # the fewest sweeps between two
-_HURRY = 0.95  # of its share of what is left, the most that a run plans to use
+_SPARE = (0.04, 0.2)  # of the budget: the least and the most that a run leaves for its ending
 _QUENCH = np.zeros(3, np.float32)
 _SCRAMBLE = np.array([1e30], np.float32)
 
@@ -74,8 +74,10 @@ class Annealer:
         replicas = self._scrambled(sweeper.width, rng, budget)
         period = max(_SETTLING, sweeps // _SELECTIONS, 10 * CALL // work) if selective else np.inf
         progress, unselected = 0.0, 0
+        least, most = (part * min(budget.remaining(), 1e18) for part in _SPARE)
+        spare = min(most, least + 10 * work + 500 * self.network.size)
         while progress < 1:
-            affordable = _HURRY * share() * budget.remaining() / work
+            affordable = share() * max(0, budget.remaining() - spare) / work
             left = max(1, round(min(sweeps * (1 - progress), affordable)))
             count = max(1, int(min(left, period - unselected, budget.slice() / work)))
             steps = progress + (1 - progress) * np.arange(1, count + 1) / left
