@@ -75,3 +75,15 @@ def test_what_is_too_wide_or_has_no_temperature_is_refused():
         analysis.boltzmann()
     with pytest.raises(gf.InputError, match="temperature"):
         analysis.boltzmann(0)
+
+
+def test_a_huge_penalty_does_not_blur_the_small_costs():
+    problem = gf.Problem()
+    problem.add_variables(2)
+    problem.add_factor([0], [0, 1e18])
+    problem.add_factor([1], [0, 1 / 3])
+    assert gf.analyze(problem).boltzmann().marginals[1][0] == pytest.approx(
+        1 / (1 + np.exp(-1 / 3))
+    )
+    with pytest.raises(gf.LimitError, match="digits"):
+        gf.analyze(landscapes.paper_example()).boltzmann(1e-310)

@@ -110,3 +110,10 @@ def test_a_trap_deceives_below_its_order_only():
 
 def test_the_hyperplane_point_of_traps_is_their_optimum():
     assert gf.Operators(landscapes.trap(50, shuffle=True)).hyperplane_point().all()
+
+
+def test_walsh_terms_of_integers_are_exact():
+    problem = gf.Problem()
+    problem.add_variables(2)
+    problem.add_factor([0, 1], [[0, 1], [10**15, 10**15 + 1]])
+    assert gf.analyze(problem).walsh() == {(): 5e14 + 0.5, (0,): -5e14, (1,): -0.5}

@@ -56,3 +56,11 @@ def test_known_groups():
     assert (traps.flips, traps.orbits) == ([], [tuple(range(30))])
     plain = gf.analyze(landscapes.nk(500, 2)).symmetries
     assert (plain.flips, plain.orbits, plain.is_complete) == ([], [], True)
+
+
+@pytest.mark.parametrize(("huge", "small"), [(10**15, 1), (2**61, 1), (1e18, 1 / 3)])
+def test_a_small_cost_beside_a_huge_one_is_no_symmetry(huge, small):
+    problem = gf.Problem()
+    problem.add_variables(2)
+    problem.add_factor([0, 1], [[0, small], [huge, huge + small]])
+    assert gf.analyze(problem).symmetries.flips == []

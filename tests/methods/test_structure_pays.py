@@ -59,3 +59,9 @@ def test_fda_uses_the_scopes_declared_for_a_black_box():
 def test_a_wrong_option_is_named(options):
     with pytest.raises(gf.InputError, match=next(iter(options))):
         reaches(landscapes.trap(5), "fda", 5, **options)
+
+
+def test_fda_narrows_a_model_that_would_be_too_large():
+    glass = landscapes.spin_glass((16, 50))
+    limits = {"max_evaluations": 20_000, "seed": 0, "workers": 1}
+    assert gf.solve(glass, "fda", options={"width": 24}, **limits).value < -300

@@ -7,7 +7,6 @@ from grayfactor.methods.eda import factorization_of
 from grayfactor.models.factorized import Factorized
 from grayfactor.problem.rewrite import cell_counts
 from grayfactor.run.evaluator import Space
-from grayfactor.structure.factorization import Factorization
 from tests.networks import points, seeded, table_network
 
 
@@ -41,6 +40,6 @@ def test_a_fit_recovers_a_distribution_of_its_structure_and_samples_follow_it(rn
 
 
 def test_a_rate_moves_part_of_the_way():
-    model = Factorized(Factorization.independent(1), np.int32([2]), rate=0.2)
+    model = Factorized.independent(np.int32([2]), rate=0.2)
     model.fit(np.ones((10, 1), np.int32), Budget(), stir=0)
     assert model.probabilities == pytest.approx([0.4, 0.6])

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from grayfactor.budget import Budget, require_memory
-from grayfactor.errors import InputError
+from grayfactor.errors import InputError, LimitError
 from grayfactor.inference.exact import plan_exactly
 from grayfactor.inference.summation import Summed, sum_out
+from grayfactor.methods.options import generator
 from grayfactor.models.factorized import Factorized
 from grayfactor.problem.builder import Scope
 from grayfactor.problem.network import FORBIDDEN, CostTables, Network
@@ -21,14 +22,23 @@ from grayfactor.problem.view import View
 from grayfactor.structure.cells import literal_sums
 
 _PURPOSE = "the Boltzmann distribution"
+_BLUR = 1e-10  # of the temperature
+_COLDEST = 1e250  # temperatures in a unit of cost
+
+
+def is_blurred(view: View, temperature: float) -> bool:
+    """Whether the rounding of the costs would show in the probabilities."""
+    if not (isinstance(temperature, int | float | np.number) and temperature > 0):
+        raise InputError(f"the temperature is a number above 0, not {temperature!r}")
+    return view.noise * abs(view.slope) > _BLUR * temperature
 
 
 class Boltzmann:
     """`p(x) = exp(-f(x) / T) / Z` when minimising, and `exp(f(x) / T) / Z` when maximising."""
 
     def __init__(self, view: View, variables: Variables, temperature: float) -> None:
-        if not (isinstance(temperature, int | float | np.number) and temperature > 0):
-            raise InputError(f"the temperature is a number above 0, not {temperature!r}")
+        if is_blurred(view, temperature) or abs(view.slope) / temperature > _COLDEST:
+            raise LimitError(f"at a temperature of {temperature:g}, the costs have too few digits")
         self._view, self._variables, self._beta = view, variables, abs(view.slope) / temperature
         self._network = network = all_as_tables(view.network, _PURPOSE, Budget())
         self._summed = self._sum(network)
@@ -77,7 +87,7 @@ class Boltzmann:
             raise InputError(f"the count is a whole number from 0, not {count!r}")
         require_memory(12 * count * len(self._variables), "the sample")
         points = np.zeros((count, len(self._variables)), np.int64)
-        drawn = self._model.sample(count, np.random.default_rng(seed), Budget())
+        drawn = self._model.sample(count, generator(seed), Budget())
         points[:, self._view.positions] = drawn
         return points
 

@@ -1,6 +1,7 @@
 """`analyze`: every question about one problem, each answered when it is first asked."""
 
 from collections.abc import Hashable, Iterable
+from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from grayfactor.analysis import graphs
 from grayfactor.analysis.acyclic import acyclic_form
-from grayfactor.analysis.boltzmann import Boltzmann
+from grayfactor.analysis.boltzmann import Boltzmann, is_blurred
 from grayfactor.analysis.interactions import Interactions, Means
 from grayfactor.analysis.junction_tree import JunctionTree, Validity, validity_of
-from grayfactor.analysis.symmetry import Symmetries, symmetries_of
+from grayfactor.analysis.symmetry import Symmetries, confirmed, symmetries_of
 from grayfactor.analysis.width import ExactCost, Treewidth, Width, order_of
 from grayfactor.errors import InputError, LimitError
 from grayfactor.methods.options import Option
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 MAX_WIDTH = 40
 _WIDTH = Option(MAX_WIDTH, "Past it there are only bounds", least=1, most=200)
+_UNLIKELY = 1000  # temperatures above the optimum
 _HUB_FACTORS = 10
 _HUB_RATIO = 5  # to the mean number of factors
 
@@ -94,8 +96,10 @@ class Analysis:
     @cached_property
     def symmetries(self) -> Symmetries:
         if self.objective.has_constraints or self.objective.functions:  # which may forbid too
-            return symmetries_of(self._view, None, self.variables)
-        return symmetries_of(self._means.view, self._means.hyperplanes, self.variables)
+            found = symmetries_of(self._view, None, self.variables)
+        else:
+            found = symmetries_of(self._means.view, self._means.hyperplanes, self.variables)
+        return confirmed(found, self.objective)
 
     @cached_property
     def width(self) -> Width:
@@ -118,7 +122,7 @@ class Analysis:
 
     def triangulate(self, first: Scope) -> JunctionTree:
         """The junction tree from eliminating these variables in turn, and then the others."""
-        steps = self.variables.scope(first)
+        steps = self.variables.distinct_scope(first)
         order = order_of(self.scopes, len(self.variables), steps, self.max_width)
         if order is None:
             raise LimitError(f"that order's width is past max_width, {self.max_width}")
@@ -164,7 +168,13 @@ class Analysis:
     def boltzmann(self, temperature: float = 1.0) -> Boltzmann:
         """The distribution over feasible points, in which each `temperature` of objective that a
         point is better by makes it e times as likely."""
-        return Boltzmann(self._view, self.variables, temperature)
+        view = self._view
+        if is_blurred(view, temperature):
+            # Huge costs set the unit. Those of points too unlikely for a float can be forbidden.
+            best = self.objective.outcome_at(self._optimum)
+            assert best
+            view = View(self.objective, best.loss + _UNLIKELY * Fraction(temperature))
+        return Boltzmann(view, self.variables, temperature)
 
     @cached_property
     def _view(self) -> View:

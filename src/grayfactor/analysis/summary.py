@@ -104,16 +104,18 @@ def _verdict(summary: Summary, cap: int) -> str:
     if cost and cost["bytes"] < memory_allowed() and cost["seconds"] < _PATIENCE:
         word = "Easy" if cost["seconds"] < 10 else "Within reach"
         return f"{word}: {width}, so elimination proves an optimum in {_effort(cost)}."
-    why = f"elimination would take {_effort(cost)}" if cost else f"no order was found within {cap}"
-    sentence = f"Hard to solve by elimination: {width}, and {why}"
-    if found := summary["interactions"]:
-        alone = found["variance_by_order"].get("1", 0)
+    why = f"it would take {_effort(cost)}" if cost else f"no order of width {cap} or less was found"
+    sentence = f"Hard to solve by elimination, as {why} ({width})"
+    if (found := summary["interactions"]) and found["count"]:
+        alone, malign = found["variance_by_order"].get("1", 0), found["malign_share"]
         if alone >= 0.5:
-            sentence += f"; but single variables explain {alone:.0%} of the variance, which helps"
-            sentence += " local search and bounds"
-        elif found["count"]:
-            sentence += f"; and {found['malign_share']:.0%} of the variance lies in malign"
-            sentence += " interactions, where the best single values do not lead to the best ones"
+            sentence += f", but single variables explain {alone:.0%} of the variance"
+            sentence += ", which helps local search"
+        elif not alone:
+            sentence += ", and no value is better than another by itself: only combinations count"
+        else:
+            sentence += f", and {malign:.0%} of the variance lies in malign interactions"
+            sentence += ", which cannot be settled one variable at a time"
     return sentence + ("; it also has hard constraints." if summary["has_constraints"] else ".")
 
 
@@ -164,10 +166,10 @@ def _interaction_line(found: Summary | None) -> str:
     if found is None:
         return "not worked out"
     shares = ", ".join(
-        f"{k}: {share:.0%}" for k, share in [*found["variance_by_order"].items()][:6]
+        f"{share:.0%} in order {k}" for k, share in [*found["variance_by_order"].items()][:6]
     )
     counts = f"{found['count']:,}, of which {found['malign']:,} malign"
-    return counts + f"; variance by order: {shares}" * bool(shares)
+    return counts + f"; variance: {shares}" * bool(shares)
 
 
 def _span(least: int, most: int) -> str:

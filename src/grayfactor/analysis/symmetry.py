@@ -3,14 +3,18 @@
 Both are read from the Walsh terms, so they do not depend on how the objective was cut into tables.
 """
 
-from collections.abc import Hashable
+import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
 from grayfactor.budget import Budget
 from grayfactor.problem.network import FORBIDDEN, Network, soften
+from grayfactor.problem.numbers import Value
+from grayfactor.problem.objective import Objective
 from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.rewrite import as_rows, as_tables
 from grayfactor.problem.terms import Products
@@ -22,6 +26,7 @@ from grayfactor.structure.hyperplanes import NARROW, Hyperplanes, spectrum_of
 from grayfactor.structure.parity import even_sets
 from grayfactor.structure.spectrum import Spectrum
 
+_CHECKED = 100_000  # scope entries read, for each symmetry
 _DIGITS = 40  # binary ones, in which two coefficients must agree
 
 
@@ -82,6 +87,44 @@ def symmetries_of(view: View, hyperplanes: Hyperplanes | None, variables: Variab
     is_complete = has_all_flips and has_all_orbits and is_plain
     flips = Ragged(flips.starts, view.positions[flips.items])
     return Symmetries(flips, images, is_complete, variables)
+
+
+def confirmed(found: Symmetries, objective: Objective) -> Symmetries:
+    """Drop what fails at random points, in the user's own numbers. A small cost beside a huge one
+    can be lost from the Walsh terms."""
+    if not found.images and not found.flip_sets.rows:
+        return found
+    rng, flips = np.random.default_rng(0), found.flip_sets
+    trials = int(np.clip(_CHECKED // (1 + len(objective.scopes.items)), 2, 32))
+    points = [rng.integers(objective.sizes) for _ in range(trials)]
+    outcomes = list(map(objective.outcome_at, points))
+
+    def keeps(change: Callable[[np.ndarray], np.ndarray]) -> bool:
+        for x, before in zip(points, outcomes, strict=True):
+            after = objective.outcome_at(change(x))
+            if before != after and not (
+                before and after and is_rounding(before.value, after.value)
+            ):
+                return False
+        return True
+
+    def is_rounding(before: Value, after: Value) -> bool:
+        return isinstance(before, float) and math.isclose(before, after, abs_tol=1e-9 * least)
+
+    def flipped(x: np.ndarray) -> np.ndarray:
+        chosen = flips.take(np.flatnonzero(rng.random(flips.rows) < 0.7)).items
+        return x ^ np.bincount(chosen, minlength=len(x)) % 2
+
+    least = min(
+        (abs(outcome.value) for outcome in outcomes if outcome and outcome.value), default=0
+    )
+    images = [image for image in found.images if keeps(itemgetter(image))]
+    flips = flips if keeps(flipped) else Ragged.of([])
+    is_complete = found.is_complete and (len(images), flips.rows) == (
+        len(found.images),
+        found.flip_sets.rows,
+    )
+    return Symmetries(flips, images, is_complete, found.variables)
 
 
 def _parities(network: Network, spectra: list[Spectrum]) -> Ragged:

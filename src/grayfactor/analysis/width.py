@@ -14,8 +14,10 @@ from grayfactor.problem.ragged import Ragged
 from grayfactor.structure.graph import fronts, pair_count, sweep_from_rim
 from grayfactor.structure.ordering import Order, Rule, greedy_order, width_from_below
 
-_MOST_PAIRS = 20_000_000  # for the graph to be built
+_MOST_IN_GRAPH = 20_000_000  # pairs
 _PAIRS_SEARCHED = 60_000  # over all tries at an order
+_EFFORT = 2e8  # work
+_LARGE = 500_000  # pairs, past which a search must look promising
 _MOST_TRIES = 24
 _SECONDS_A_WORK = 1.5 / WORK_A_SECOND
 
@@ -39,7 +41,7 @@ class Width:
         self._scopes, self._sizes, self._cap = scopes, sizes, cap
         self._bits = np.full(len(sizes), 2, np.int32)  # with which cells measure width
         self._clique = int(scopes.lengths.max(initial=1)) - 1
-        self._has_graph = pair_count(scopes) <= _MOST_PAIRS
+        self._has_graph = pair_count(scopes) <= _MOST_IN_GRAPH
 
     @cached_property
     def sweep(self) -> np.ndarray:
@@ -66,7 +68,10 @@ class Width:
         if self._by_degree is None:
             return None
         count, orders = len(self._sizes), [self._by_degree]
-        if len(self._by_degree.variables) < count or width_of(self._by_degree) > self._lower:
+        is_best = len(self._by_degree.variables) == count and width_of(orders[0]) == self._lower
+        if is_best:
+            return self._by_degree
+        if pair_count(self._scopes) < _LARGE or self.fronts.max() <= 2 * self._cap:
             orders += self._searched(self._bits, 2.0**self._cap)
         if self.fronts.max(initial=0) <= self._cap:
             orders += filter(None, [order_of(self._scopes, count, self.sweep, self._cap)])
@@ -93,11 +98,12 @@ class Width:
 
     @cached_property
     def _by_degree(self) -> Order | None:
-        """As far as eliminating a variable of least degree gets, within the cap."""
+        """As far as eliminating a variable of least degree gets, within the cap and a few seconds."""
         if not self._has_graph or self._lower > self._cap:
             return None
         rule = Rule(0.0, 1.0, np.zeros(len(self._sizes)))
-        return greedy_order(self._scopes, self._bits, rule, 2.0**self._cap, Budget())
+        effort = _EFFORT + 100 * len(self._sizes)
+        return greedy_order(self._scopes, self._bits, rule, 2.0**self._cap, Budget(), False, effort)
 
     def _searched(self, sizes: np.ndarray, most_cells: float) -> list[Order]:
         """The best order of as many tries as the size of the graph allows, if any is complete."""

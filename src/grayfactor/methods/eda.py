@@ -1,5 +1,6 @@
 """The one loop of the estimation of distribution algorithms, and its presets."""
 
+import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from itertools import count, islice
@@ -12,7 +13,7 @@ from grayfactor.inference.exact import order_search
 from grayfactor.inference.junction import junctions
 from grayfactor.models.factorized import Factorized
 from grayfactor.operators.selection import REPLACEMENTS, SELECTIONS
-from grayfactor.problem.rewrite import distinct_scopes
+from grayfactor.problem.rewrite import cell_counts, distinct_scopes
 from grayfactor.run.evaluator import Proposals, Space
 from grayfactor.run.population import Population
 from grayfactor.structure.factorization import Factorization, approximate
@@ -21,6 +22,7 @@ from grayfactor.structure.graph import pair_count
 _FIRST_SIZE = 32
 _LARGEST_SIZE = 2**17
 _MOST_VALUES = 2**25  # in a population that the loop sizes itself
+_MOST_CELLS = 2**20  # of a model, beside a few for each value
 _TURNS = 4  # of one population, for each of the next larger one
 _BATCH = 2**20  # values
 _STALE = 6  # generations in which the mean does not improve
@@ -46,12 +48,17 @@ def umda(space: Space, **rules: Any) -> Proposals:
 
 
 def pbil(space: Space, rate: float, **rules: Any) -> Proposals:
-    independent = Factorization.independent(len(space.sizes))
-    return evolve(space, lambda: Factorized(independent, space.sizes, rate), Rules(**rules))
+    return evolve(space, lambda: Factorized.independent(space.sizes, rate), Rules(**rules))
 
 
 def fda(space: Space, width: int, **rules: Any) -> Proposals:
-    factorization = factorization_of(space, width)
+    room = _MOST_CELLS + 32 * space.sizes.sum()
+    while True:
+        factorization = factorization_of(space, width)
+        cells = cell_counts(factorization.scopes, space.sizes).sum()
+        if not width or cells <= room:
+            break
+        width = max(0, width - math.ceil(math.log2(cells / room)))
     return evolve(space, lambda: Factorized(factorization, space.sizes), Rules(**rules))
 
 

@@ -16,7 +16,6 @@ from grayfactor.problem.network import Network
 from grayfactor.run.evaluator import Proposals, Space, starting_with
 from grayfactor.run.population import Population
 from grayfactor.run.search import Search
-from grayfactor.structure.factorization import Factorization
 from grayfactor.structure.graph import pair_count
 from grayfactor.structure.hyperplanes import Hyperplanes
 
@@ -27,7 +26,7 @@ _KICK = 0.7  # of the variables, over the number of neighbours that one has
 
 def hyperplane_model(network: Network, budget: Budget) -> Factorized:
     """Draws each value as often as the tables' best hyperplanes have it."""
-    model = Factorized(Factorization.independent(network.count), network.sizes)
+    model = Factorized.independent(network.sizes)
     model.weigh(Hyperplanes(network, budget, least_penalty(network)).votes())
     return model
 
@@ -37,7 +36,7 @@ def _starts(search: Search, init: str) -> Callable[[int], np.ndarray]:
     if init == "hyperplane":
         model = hyperplane_model(network, budget)
     else:
-        model = Factorized(Factorization.independent(network.count), network.sizes)
+        model = Factorized.independent(network.sizes)
     start = search.best().x if search.has_start else None
     return starting_with(start, lambda count: model.sample(count, rng, budget))
 
@@ -89,10 +88,12 @@ def drils(
         return climb(mixes.lift(mix)[None])[0] if mix.any() and not mix.all() else None
 
     (x,) = climb(_starts(search, init)(1))
+    stalled = 0
     while True:
-        search.offer(search.judge(x))
+        stalled = 0 if search.offer(search.judge(x)) else stalled + 1
         budget.spend(5 * network.count + 200_000)
-        length = min(network.count, int(kick * network.count) + rng.geometric(0.5))
+        extra = rng.geometric(1 / (2 + stalled / 20))  # which in the end makes a fresh start
+        length = min(network.count, int(kick * network.count) + extra)
         kicked, y = rng.choice(network.count, length, replace=False), x.copy()
         y[kicked] = (y[kicked] + rng.integers(1, network.sizes[kicked])) % network.sizes[kicked]
         (y,) = climb(y[None])

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from grayfactor.errors import InputError
 from grayfactor.operators.selection import REPLACEMENTS, SELECTIONS
 
@@ -37,6 +39,12 @@ class Option:
             span = f"from {self.least:,} to {self.most:,}"
             raise InputError(f"option {name!r} is {kind} {span}, not {given!r}")
         return int(number) if is_whole else number
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
+        raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
+    return np.random.default_rng(seed)
 
 
 _INIT = Option("random", "How starts are drawn", ("random", "hyperplane"), needs_factors=True)

@@ -8,7 +8,7 @@ import numpy as np
 from grayfactor.budget import Budget, finish
 from grayfactor.errors import InputError
 from grayfactor.methods.graybox import hyperplane_model
-from grayfactor.methods.options import Option, climbing
+from grayfactor.methods.options import Option, climbing, generator
 from grayfactor.models.factorized import Factorized
 from grayfactor.operators import partition
 from grayfactor.operators.climbing.climber import Climber, Habits
@@ -18,7 +18,7 @@ from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.subproblem import Subproblem
 from grayfactor.problem.view import View
 
-_WIDTH = Option(1, "Of DPX", least=1, most=30)
+_WIDTH = Option(1, "Of DPX", least=1, most=24)
 
 
 class Operators:
@@ -32,7 +32,7 @@ class Operators:
         if not isinstance(problem, Problem):
             raise InputError(f"Operators takes a Problem, not {problem!r}")
         self._variables, self._view = problem.variables.copy(), View(problem.objective)
-        self._rng, self._budget = np.random.default_rng(seed), Budget()
+        self._rng, self._budget = generator(seed), Budget()
 
     def climb(
         self, x: Any, radius: int = 1, improve: str = "first", plateau: int = 0

@@ -39,6 +39,11 @@ class Factorized:
         self._work = 20 + 2 * len(given.items) + 6 * len(sizes)  # for one point
         self.weigh(np.ones(self._row_starts[-1]))
 
+    @classmethod
+    def independent(cls, sizes: np.ndarray, rate: float = 1) -> "Factorized":
+        nothing = Ragged.of(np.zeros((len(sizes), 0)))
+        return cls(Factorization.one_by_one(nothing, np.arange(len(sizes))), sizes, rate)
+
     @property
     def starts(self) -> np.ndarray:
         return self._layout.starts

@@ -1,6 +1,7 @@
 """A problem whose factors are all known, as a tidy network, for work outside a run."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
@@ -26,8 +27,8 @@ def tabulated(objective: Objective) -> Objective:
 class View:
     """The network lacks the variables with one value. A cost is worth `origin + slope * cost`."""
 
-    def __init__(self, objective: Objective) -> None:
-        untidy, scale = freeze(tabulated(objective))
+    def __init__(self, objective: Objective, to_beat: Fraction | None = None) -> None:
+        untidy, scale = freeze(tabulated(objective), to_beat)
         whole, sign = tidy(untidy, Budget()), sign_of(objective.sense)
         self.network, self.lift = whole.network, whole.lift
         self.origin, self.slope = sign * float(scale.offset), sign * float(scale.unit)

@@ -29,7 +29,7 @@ def canvas(axes: Axes | None, size: tuple[float, float] = (5.2, 4.2)) -> tuple[F
     """The caller's axes, or those of a new picture."""
     axes = axes or Picture(size, layout="constrained").add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(labelsize=8)
+    axes.tick_params(which="both", labelsize=8)
     figure = axes.get_figure(root=True)
     assert figure
     return figure, axes

@@ -55,5 +55,14 @@ def plot_progress(result: Result, axes: Axes | None = None) -> Figure:
             axes.step(seconds, series, where="post", label=f"{label}: {series[-1]:,.10g}", **style)  # type: ignore[arg-type]
     axes.set(xlabel="seconds", ylabel="objective", xscale="log")
     axes.ticklabel_format(axis="y", useOffset=False)
-    axes.legend(fontsize=8, frameon=False)
+    axes.legend(fontsize=8, frameon=False, ncols=2, loc=(0, 1))
+    # The late gains are too small to see beside the first ones.
+    short = np.abs(values - values[-1])
+    if len(np.unique(short[short > 0])) > 3:
+        detail = axes.twinx()
+        detail.step(seconds, short, where="post", color=PALE, linestyle=":")
+        detail.set_yscale("log", nonpositive="clip")
+        detail.set_ylabel("short of the final value (dotted)", color=PALE)
+        detail.tick_params(which="both", labelsize=8, colors=PALE)
+        detail.spines["top"].set_visible(False)
     return figure

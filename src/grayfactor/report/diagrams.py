@@ -94,7 +94,13 @@ def _layout(count: int, edges: np.ndarray) -> np.ndarray:
     known: Any = dict(networkx.shortest_path_length(graph))
     far = 1 + max(max(row.values()) for row in known.values())
     distances = {u: {v: known[u].get(v, far) for v in graph} for u in graph}
-    places = networkx.kamada_kawai_layout(graph, dist=distances)
+    # It starts from classical scaling, since it cannot undo a twist.
+    squares = np.array([list(row.values()) for row in distances.values()], float) ** 2
+    centring = np.eye(count) - 1 / count
+    scales, axes = np.linalg.eigh(-centring @ squares @ centring / 2)
+    jitter = np.random.default_rng(0).normal(0, 0.01, (count, 2))
+    start = (axes * np.sqrt(np.abs(scales)))[:, :-3:-1] + jitter
+    places = networkx.kamada_kawai_layout(graph, dist=distances, pos=dict(enumerate(start)))
     return np.array([places[v] for v in range(count)])
 
 
@@ -110,7 +116,9 @@ def _draw_variables(axes: Axes, places: np.ndarray, names: Sequence[Hashable]) -
     if not names:
         say(axes, "no variables")
     axes.scatter(places[:, 0], places[:, 1], 14, BLUE, zorder=2)
-    for (x, y), name in zip(places, names[: len(names) * (len(names) <= _LABELLED)], strict=False):
+    if len(names) > _LABELLED:
+        return
+    for (x, y), name in zip(places, names, strict=True):
         text = label_of([name])
         box = {"boxstyle": "circle" if len(text) <= 3 else "round", "fc": SKY, "ec": BLUE}
         axes.text(x, y, text, ha="center", va="center", size=8, color=INK, bbox=box)
@@ -171,6 +179,7 @@ def _chart_degrees(axes: Axes, of_variables: np.ndarray, of_factors: np.ndarray)
     ]
     for degrees, colour, marker, label in kinds:
         values, counts = np.unique(degrees, return_counts=True)
+        axes.vlines(values, 0.6, counts, colour, alpha=0.4)
         axes.scatter(values, counts, 24, colour, marker=marker, label=label)
     most = max(of_variables.max(initial=1), of_factors.max(initial=1))
     axes.set(xlabel="degree", ylabel="how many", yscale="log", ylim=(0.6, None))

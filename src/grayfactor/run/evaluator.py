@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 
@@ -10,12 +10,16 @@ import numpy as np
 
 from grayfactor.budget import Budget, Deadline, Stop
 from grayfactor.problem.builder import Problem
+from grayfactor.problem.numbers import sign_of
+from grayfactor.problem.objective import Outcome
 from grayfactor.problem.ragged import Ragged
 from grayfactor.run.incumbent import Incumbent
 from grayfactor.run.population import Population
 
 _PATIENCE = 5_000  # proposals in a row that cost no evaluation, before a method counts as stuck
 _ENUMERABLE = 2**16
+_PLAIN = {int, float, np.int64, np.float64}
+_EXACT = 2**53
 
 
 Draw = Callable[[int], np.ndarray]  # so many points, a row each
@@ -67,7 +71,12 @@ class Evaluator:
         self._limit, self._report = limit, report
         self._seen: dict[bytes, tuple[int, float]] = {}
         self._origin: Fraction | None = None  # of the losses, so that large ones keep their digits
-        sizes = self._objective.sizes
+        objective, sizes = self._objective, self._objective.sizes
+        has_known = len(replace(objective, black_boxes=()).scopes.starts) > 1
+        self._is_bare = (
+            len(objective.black_boxes) == 1 and not has_known and objective.must_beat is None
+        )
+        self._sign, self._to_beat = sign_of(problem.sense), math.inf
         self._key_type = np.min_scalar_type(sizes.max(initial=0))
         self._points = math.prod(sizes[sizes > 1][:64].tolist())  # exact while it is reachable
 
@@ -97,6 +106,8 @@ class Evaluator:
         objective = self._objective
         if self.evaluations >= self._limit:
             raise Stop("max-evaluations")
+        if self._is_bare:
+            return self._measure_bare(x)
         for function in objective.functions:  # each may be slow; `parts` finds the answers kept
             function.at(x)
             self._deadline.check()
@@ -104,7 +115,20 @@ class Evaluator:
         if broken := int(parts.forbidden.sum()):
             return broken, 0.0
         self.evaluations += 1
-        outcome = objective.outcome(parts, self._problem.call(x))
+        return self._record(x, objective.outcome(parts, self._problem.call(x)))
+
+    def _measure_bare(self, x: np.ndarray) -> tuple[int, float]:
+        """Most answers are plain numbers that beat nothing, and need no exact arithmetic."""
+        self.evaluations += 1
+        (answer,) = self._problem.call(x)
+        if type(answer) in _PLAIN and -_EXACT < answer < _EXACT:
+            loss = self._sign * float(answer)
+            if loss >= self._to_beat:
+                return 0, loss - float(self._origin or 0)
+            self._to_beat = math.inf if self._incumbent.shortlist else loss
+        return self._record(x, self._objective.outcome(self._objective.parts(x), [answer]))
+
+    def _record(self, x: np.ndarray, outcome: Outcome | None) -> tuple[int, float]:
         self._incumbent.offer(x, outcome)
         self._report()
         if outcome is None:

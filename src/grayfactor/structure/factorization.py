@@ -22,10 +22,6 @@ class Factorization(NamedTuple):
     def one_by_one(cls, given: Ragged, order: np.ndarray) -> "Factorization":
         return cls(given, Ragged.of(order[:, None]))
 
-    @classmethod
-    def independent(cls, count: int) -> "Factorization":
-        return cls.one_by_one(Ragged.of(np.zeros((count, 0))), np.arange(count))
-
     @property
     def scopes(self) -> Ragged:
         return Ragged.beside(self.given, self.new)

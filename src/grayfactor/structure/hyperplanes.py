@@ -108,7 +108,9 @@ def _add_cubes(
             asked_in[v] = row + 1
         for v in scope:
             for cube in holders.items[holders.starts[v] : holders.starts[v + 1]]:
-                for cell in range(starts[row], starts[row + 1] * (added_to[cube] != row + 1)):
+                if added_to[cube] == row + 1:
+                    continue
+                for cell in range(starts[row], starts[row + 1]):
                     mean = means[cube]
                     for k in range(cubes.starts[cube], cubes.starts[cube + 1]):
                         u = cubes.items[k]

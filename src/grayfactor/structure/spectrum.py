@@ -41,7 +41,10 @@ class Spectrum:
         """Transform float tables, laid end to end, in place. Each entry may be off by `noise`."""
         starts = starts_for(scopes, sizes)
         largest = np.maximum.reduceat(np.abs(tables), starts[:-1])
-        floors = np.repeat(noise + _ROUNDING * largest, np.diff(starts))
+        # On bits, integers are only added and halved, which floats do without loss up to 2^53.
+        is_exact = not noise and (sizes == 2).all() and (tables == np.rint(tables)).all()
+        is_exact = is_exact and largest.sum() * np.diff(starts).max(initial=0) < 2**53
+        floors = np.repeat(noise + (0 if is_exact else _ROUNDING) * largest, np.diff(starts))
         _transform(scopes, sizes, starts, tables, False)
         tables[starts[:-1]] = 0
         cells = np.flatnonzero(np.abs(tables) > floors)
@@ -69,13 +72,17 @@ class Spectrum:
             np.add.reduceat(self.weights[order] ** 2, firsts)
         )
 
+    @cached_property
+    def _index(self) -> np.ndarray:
+        """Where the keys with each value of their top bits begin. About one has each."""
+        bits = max(1, len(self.keys).bit_length())
+        return starts_of(np.bincount((self.keys >> 64 - bits) + 2 ** (bits - 1), minlength=2**bits))
+
     def within(self, scopes: Ragged, starts: np.ndarray) -> np.ndarray:
         """Tables of the sum of the terms that lie within each scope."""
         keys = cell_sums(scopes, self.sizes, starts, _literal_keys(self.sizes))
-        order, tables = np.argsort(keys), np.zeros(len(keys))  # in order, they suit the cache
-        if len(self.keys):
-            found = np.minimum(np.searchsorted(self.keys, keys[order]), len(self.keys) - 1)
-            tables[order] = self.weights[found] * (self.keys[found] == keys[order])
+        tables = np.zeros(len(keys))
+        _look_up(self.keys, self.weights, self._index, keys, tables)
         _transform(scopes, self.sizes, starts, tables, True)
         return tables
 
@@ -98,6 +105,19 @@ def _literal_keys(sizes: np.ndarray) -> np.ndarray:
     keys = np.random.default_rng(0).integers(-(2**63), 2**63, sizes.sum(), np.int64)
     keys[starts_of(sizes)[:-1]] = 0  # the constant is no part of a term
     return keys
+
+
+@kernel
+def _look_up(
+    keys: np.ndarray, weights: np.ndarray, index: np.ndarray, asked: np.ndarray, found: np.ndarray
+) -> None:
+    slots, shift = len(index) - 1, 64
+    while 1 << 64 - shift < slots:
+        shift -= 1
+    for cell in range(len(asked)):
+        slot = (asked[cell] >> shift) + slots // 2
+        for at in range(index[slot], index[slot + 1]):
+            found[cell] += weights[at] * (keys[at] == asked[cell])
 
 
 @kernel
