@@ -28,15 +28,15 @@ _OWN_IMPORT = re.compile(rb"^from grayfactor\.([\w.]+) import", re.MULTILINE)
 class CompileClock:
     """Runs while any thread compiles or loads a kernel."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, now: Callable[[], float] = time.perf_counter) -> None:
+        self._now, self._lock = now, threading.Lock()
         self._threads = 0
         self._since = self._total = 0.0
 
     @property
     def seconds(self) -> float:
         with self._lock:
-            return self._total + (time.perf_counter() - self._since if self._threads else 0)
+            return self._total + (self._now() - self._since if self._threads else 0)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -48,7 +48,7 @@ class CompileClock:
 
     def _count(self, change: int) -> None:
         with self._lock:
-            now = time.perf_counter()
+            now = self._now()
             self._total += now - self._since if self._threads else 0
             self._since = now
             self._threads += change

@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -101,3 +102,14 @@ def test_auto_finds_a_planted_optimum_in_any_form(scale, disguised):
     problem.add_variables(count, 3)
     problem.add_factors(pairs, scale * np.array(tables))
     assert gf.solve(problem, seed=0, workers=1, max_evaluations=200_000, target=0).value == 0
+
+
+def test_a_run_that_its_callback_ends_repeats():
+    def is_good(progress):
+        time.sleep(0.02)  # in which a search that did not wait would move on
+        return np.int64(progress.value) > 0
+
+    problem, arguments = spin_glass(40, 40), {"seed": 0, "workers": 1, "max_evaluations": 10**6}
+    announced = [value for value, _ in traced(problem, "auto", **arguments | {"target": 1})[0]]
+    result = gf.solve(problem, callback=is_good, **arguments)
+    assert (result.stop, result.value) == ("callback", announced[-1])

@@ -7,6 +7,7 @@ import time
 import pytest
 
 import grayfactor as gf
+from grayfactor.jit import CompileClock
 from tests.contract.problems import bits, black_box, complete_graph, spin_glass
 
 
@@ -44,6 +45,22 @@ def test_slow_black_box_uses_its_time_and_no_more(black_box_method, manual_clock
     result = gf.solve(problem, black_box_method, time_limit=limit, seed=0, workers=1)
     assert (result.stop, result.value) == ("time-limit", min(value for _, value in calls))
     assert seconds - 0.1 <= manual_clock.seconds <= seconds * 1.05 + 0.1 + 0.05
+
+
+def test_compiling_is_outside_the_time_limit(manual_clock, monkeypatch):
+    compile_clock = CompileClock(lambda: manual_clock.seconds)
+    monkeypatch.setattr("grayfactor.budget.compile_clock", compile_clock)
+
+    def cold_start(x):
+        with compile_clock.running():
+            manual_clock.seconds += 0 if calls else 20
+        manual_clock.seconds += 0.05
+        return int(x.sum())
+
+    problem, calls = black_box(200, cold_start)
+    result = gf.solve(problem, time_limit=0.5, seed=0)
+    assert (result.stop, result.seconds.compile) == ("time-limit", pytest.approx(20))
+    assert 0.5 <= result.seconds.search <= 0.7
 
 
 def test_time_limit_is_wall_clock_seconds():

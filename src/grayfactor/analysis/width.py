@@ -98,7 +98,7 @@ class Width:
 
     @cached_property
     def _by_degree(self) -> Order | None:
-        """As far as eliminating a variable of least degree gets, within the cap and a few seconds."""
+        """As far as elimination by least degree gets, within the cap and a few seconds."""
         if not self._has_graph or self._lower > self._cap:
             return None
         rule = Rule(0.0, 1.0, np.zeros(len(self._sizes)))

@@ -15,8 +15,9 @@ from grayfactor.problem.numbers import Numbers, Sense
 from grayfactor.problem.ragged import Ragged, row_sums
 from grayfactor.problem.terms import UNBOUNDED, Cubes, LinearConstraints, Products
 
-SYNTAX = Syntax(comments=b"*%", blanks=b"*", marks=b";:<>=~+-", keywords=("min", "max", "x1"))
+SYNTAX = Syntax(comments=b"*%", blanks=b"*", marks=b";:<>=~+-", keywords=("min", "max"))
 
+_MINIMISE, _MAXIMISE = ("min", "minimize", "minimise"), ("max", "maximize", "maximise")
 _BAD_NAME = re.compile(r"(?<![^ ])(?:[\d.]|(?:nan|inf|infinity) )|[−≤≥!\s](?<! )", re.I)  # noqa: RUF001
 
 
@@ -40,6 +41,12 @@ def read(tokens: Tokens) -> Problem:
         raise tokens.unexpected(tokens.end, "the ';' that closes the last statement")
     firsts, ends = firsts[:-1][firsts[:-1] < ends], ends[firsts[:-1] < ends]
     is_goal = tokens.spell(firsts + 1, ":")
+    starts_as_goal = tokens.spell(firsts, *_MINIMISE, *_MAXIMISE) & ~is_goal
+    tokens.refuse(
+        starts_as_goal,
+        firsts,
+        lambda _: "an objective starts 'min:' or 'max:'; is the ':' missing?",
+    )
     problem = Problem(_sense(tokens, firsts[is_goal]))
     if not is_goal.any():
         problem.notes.append("The file has no objective, so any feasible point is optimal.")
@@ -50,6 +57,7 @@ def read(tokens: Tokens) -> Problem:
     _check_constraint_count(tokens, len(sides), problem)
 
     variables = _add_variables(tokens, problem, np.append(goal.products.items, rows.products.items))
+    _check_titles(tokens, problem)
     in_goal, in_rows = np.split(variables, [len(goal.products.items)])
     weights = _signed(tokens, goal.heads, goal.coefficients)
     problem.add_terms(Cubes(_products(tokens, goal, in_goal), summable(weights, weights.values)))
@@ -66,12 +74,20 @@ def _sense(tokens: Tokens, goals: np.ndarray) -> Sense:
     tokens.refuse(
         tokens.spell(goals, "soft"), goals, lambda _: "soft constraints (WBO) are not supported"
     )
-    maximises = tokens.spell(goals, "max", "maximize", "maximise")
-    minimises = tokens.spell(goals, "min", "minimize", "minimise")
+    maximises = tokens.spell(goals, *_MAXIMISE)
+    minimises = tokens.spell(goals, *_MINIMISE)
     tokens.expect(maximises | minimises, goals, "'min:' or 'max:'")
     if len(goals) > 1:
         raise tokens.error(goals[1], "a second objective; give each a file of its own")
     return "max" if maximises.any() else "min"
+
+
+def _check_titles(tokens: Tokens, problem: Problem) -> None:
+    """A line of names alone may be the start of a product, which must not vanish as a title."""
+    for at in np.flatnonzero(tokens.leads[: tokens.first]).tolist():
+        if re.fullmatch(r"x\d+", word := tokens.text(at), re.I) or word in problem.variables.names:
+            advice = "start it with '*' if it is a title, or else give it a coefficient"
+            raise tokens.error(at, f"the line starts with the variable '{word}': {advice}")
 
 
 def _relations(tokens: Tokens, sides: np.ndarray) -> tuple[np.ndarray, ...]:

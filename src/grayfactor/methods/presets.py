@@ -26,7 +26,9 @@ def anneal(search: Search, sweeps: int) -> None:
     if len(network.linear.lower):
         network = as_tables(network, WIDEST_FACTOR, search.budget)
     if len(network.linear.lower):
-        raise InputError("'anneal' cannot take long linear constraints; use 'auto'")
+        raise InputError(
+            "'anneal' cannot take a long linear constraint or list of allowed tuples; use 'auto'"
+        )
 
     def job(search: Search) -> None:
         budget, rng = search.budget, search.rng

@@ -4,6 +4,7 @@ import math
 import os
 import secrets
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -30,7 +31,7 @@ def solve(
     method: str = "auto",
     time_limit: float | None = None,
     max_evaluations: int | None = None,
-    target: Value | None = None,
+    target: Value | Decimal | None = None,
     seed: int | None = None,
     workers: int | None = None,
     start: Any = None,
@@ -53,6 +54,7 @@ def solve(
         raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
     chosen = METHODS[method]
     settings = chosen.settings(options or {})
+    target = float(target) if isinstance(target, Decimal) else target
     if target is not None and (not isinstance(target, Real) or target != target):
         raise InputError(f"the target is a number, not {target!r}")
     if time_limit is None:

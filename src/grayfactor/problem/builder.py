@@ -192,8 +192,8 @@ class Problem:
     def add_linear_constraint(
         self,
         coefficients: Mapping[Hashable, Any],
-        lower: Value = -math.inf,
-        upper: Value = math.inf,
+        lower: Value | None = None,
+        upper: Value | None = None,
     ) -> None:
         """Require `lower <= sum <= upper`, without ever building a table.
 
@@ -224,8 +224,8 @@ class Problem:
                 np.array([0, len(literals)]),
                 Products(Ragged.of(where[:, :1]), where[:, 1]),
                 np.array(amounts, np.int64),
-                side(lower, math.ceil),
-                side(upper, math.floor),
+                side(-math.inf if lower is None else lower, math.ceil),
+                side(math.inf if upper is None else upper, math.floor),
             )
         )
 

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -43,7 +44,7 @@ class Run:
         self._problem, self._deadline, self._limit = problem, deadline, max_evaluations
         self._seed, self._rng, self._start = seed, np.random.default_rng(seed), start
         self._incumbent = Incumbent(problem.sense, target, deadline.watch, shortlist)
-        self._callback = callback
+        self._callback, self._told = callback, 0
         self._evaluations: Callable[[], int] = lambda: 0
         self._searched: Objective | None = None
 
@@ -87,6 +88,8 @@ class Run:
         budget = Budget(self._deadline, self._limit * evaluation)
         self._evaluations = lambda: math.ceil(budget.total / evaluation)
         errors: list[BaseException] = []
+        if self._callback and self._limit < math.inf:
+            self._incumbent.await_verdict = self._await_callback
 
         def work() -> None:
             try:
@@ -192,6 +195,11 @@ class Run:
                 raise Stop("solved")
             whole = tidy(network, budget)
 
+    def _await_callback(self) -> None:
+        """Hold the search while the callback decides, so that a run which it ends repeats."""
+        while self._told < len(self._incumbent.history) and not self._deadline.passed():
+            time.sleep(1e-4)
+
     def _report(self) -> None:
         """Tell the callback of each change or, once the run is cut short, of the latest."""
         news = self._incumbent.news
@@ -200,6 +208,7 @@ class Run:
             is_late = self._deadline.watch.elapsed >= self._deadline.seconds
             if not (news and (is_late or self._deadline.reason in ("interrupted", "callback"))):
                 self._tell(standing, seconds)
+            self._told += 1
 
     def _tell(self, standing: Standing, seconds: float) -> None:
         if self._callback is None:
@@ -212,7 +221,8 @@ class Run:
             self._evaluations(),
         )
         try:
-            if self._callback(progress) is True:
+            answer = self._callback(progress)
+            if answer is True or answer is np.True_:
                 self._deadline.cancel("callback")
         except StopIteration:
             self._deadline.cancel("callback")

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +37,7 @@ class Incumbent:
         self.news: deque[tuple[Standing, float]] = deque(maxlen=_BACKLOG)  # with their times
         self.history: list[Moment] = []
         self.changed = threading.Event()
+        self.await_verdict: Callable[[], None] = lambda: None  # the callback's, on each change
         self._sign, self._target, self._watch = sign_of(sense), target, watch
         self._lock = threading.Lock()
 
@@ -66,3 +68,4 @@ class Incumbent:
             Moment(seconds, best.value if best else None, bound.value if bound else None)
         )
         self.changed.set()
+        self.await_verdict()
