@@ -20,7 +20,7 @@ _DEFINITION = f"""\
 A hub of 50 values shares a table with each of N variables of 2 to 50 values, which lie on a ring of
 tables. There are N / 100 dense tables on {_WIDTH} bits, and as many sparse ones on any {_WIDTH}
 variables. For N of {" and ".join(f"{n:,}" for n in _GOAL["sizes"])}: the time until a method first
-improves on its first point, which includes all its set-up (the less of two runs); and how far past
+improves on its first point, which includes all its set-up (the least of three runs); and how far past
 a limit of {_GOAL["seconds"]} s the larger run goes. The time may grow {_GOAL["most_growth"]}x."""
 
 
@@ -45,16 +45,15 @@ def awkward_problem(count: int) -> gf.Problem:
 
 def measure(instance: Instance, protocol: Protocol, records: Records) -> Record:
     times = []
-    for count in _GOAL["sizes"]:
-        problem = awkward_problem(count)
-        first = problem.evaluate(np.zeros(count + 1, np.int32))
-        runner = Runner(problem, instance.name)
-        try:
-            runs = [runner.run(seed, protocol.patience, first - 1) for seed in (1, 2)]
-        except gf.InputError as error:
-            return {"refusal": str(error)}
-        times.append(min(time_to(run["trace"], first - 1, "min") or math.inf for run in runs))
-    overrun = runner.run(1, _GOAL["seconds"])["seconds"] - _GOAL["seconds"]
+    try:
+        for count in _GOAL["sizes"]:
+            runner = Runner(awkward_problem(count), instance.name)
+            better = runner.problem.evaluate(np.zeros(count + 1, np.int32)) - 1
+            runs = [runner.run(seed, protocol.patience, better) for seed in (1, 2, 3)]
+            times.append(min(time_to(run["trace"], better, "min") or math.inf for run in runs))
+        overrun = runner.run(1, _GOAL["seconds"])["seconds"] - _GOAL["seconds"]
+    except gf.InputError as error:
+        return {"refusal": str(error)}
     return {"times": [None if t == math.inf else t for t in times], "overrun": max(0, overrun)}
 
 

@@ -1,5 +1,6 @@
 """What sets each method apart shows in what it can solve."""
 
+import numpy as np
 import pytest
 
 import grayfactor as gf
@@ -65,3 +66,11 @@ def test_fda_narrows_a_model_that_would_be_too_large():
     glass = landscapes.spin_glass((16, 50))
     limits = {"max_evaluations": 20_000, "seed": 0, "workers": 1}
     assert gf.solve(glass, "fda", options={"width": 24}, **limits).value < -300
+
+
+def test_auto_finds_the_chain_under_many_weak_couplings():
+    rng, apart = np.random.default_rng(0), np.subtract.outer(*[np.arange(200)] * 2)
+    couplings = np.tril(rng.normal(size=(200, 200)), -1) / np.maximum(apart, 1) ** 3.0
+    strong = gf.solve(gf.Problem.from_ising(couplings * (apart <= 12), sense="max"), "exact")
+    problem = gf.Problem.from_ising(couplings, sense="max")
+    assert reaches(problem, "auto", problem.evaluate(strong.x) - 1e-9, 10_000)

@@ -1,6 +1,7 @@
 """The main findings of an analysis: as data, as lines to read, and as one sentence."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,12 @@ _PATIENCE = 3600  # seconds that an exact solution is worth
 
 def summary_of(analysis: Analysis) -> Summary:
     """Plain data. A finding that would take too long, or needs a black box's inside, is None."""
-    scopes, sizes, cost = analysis.scopes, analysis.objective.sizes, analysis.exact_cost
+    scopes, sizes = analysis.scopes, analysis.objective.sizes
+    with ThreadPoolExecutor(1) as aside:  # the graph and the costs are separate work
+        widths = aside.submit(lambda: (analysis.exact_cost, analysis.treewidth))
+        symmetries = _if_able(_symmetries, analysis, with_long_clauses=False)
+        interactions = _if_able(_interactions, analysis, with_long_clauses=True)
+    cost, treewidth = widths.result()
     members, tree = np.bincount(analysis.component_of), analysis.junction_tree
     summary = {
         "format_version": FORMAT_VERSION,
@@ -39,7 +45,7 @@ def summary_of(analysis: Analysis) -> Summary:
         "largest_component": int(members.max(initial=0)),
         "hub_count": len(analysis.hubs),
         "hubs": [{"variable": v, "factors": n} for v, n in [*analysis.hubs.items()][:_MOST_LISTED]],
-        "treewidth": analysis.treewidth._asdict(),
+        "treewidth": treewidth._asdict(),
         "exact": cost and cost._asdict(),
         "junction_tree": tree
         and {
@@ -48,8 +54,8 @@ def summary_of(analysis: Analysis) -> Summary:
             "fill_edges": len(tree.fill),
             "factorization": tree.factorization(_MOST_LISTED),
         },
-        "symmetries": _if_able(_symmetries, analysis, with_long_clauses=False),
-        "interactions": _if_able(_interactions, analysis, with_long_clauses=True),
+        "symmetries": symmetries,
+        "interactions": interactions,
     }
     return summary | {"verdict": _verdict(summary, analysis.max_width)}
 

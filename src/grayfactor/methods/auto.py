@@ -21,7 +21,7 @@ def auto(search: Search) -> None:
     if is_quadratic and not network.has_constraints:
         # A quadratic problem gains nothing from being written in clauses.
         search.narrow(Subproblem.whole(as_tables(network, 4, search.budget)))
-    if not search.network.is_dense or search.network.size < _QUICK:
+    if not search.network.is_diffuse or search.network.size < _QUICK:
         search.narrow(reduce(search.network, search.budget))
         search.narrow(solve_easy_components(search.network, _EASY_CELLS, search.budget))
     search.in_parallel(lambda worker: race(worker, _portfolio(worker)))
@@ -33,7 +33,7 @@ def _portfolio(search: Search) -> dict[Tactic, float]:
     if not len(network.linear.lower):
         evolution = Evolution(search)
         chosen[evolution.deepen] = 1
-        if network.is_dense and network.size >= _QUICK:
+        if network.is_diffuse and network.size >= _QUICK:
             return chosen
         if evolution.can_breed:
             chosen[evolution.breed] = 1

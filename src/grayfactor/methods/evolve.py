@@ -9,7 +9,6 @@ from grayfactor.budget import Steps, finish
 from grayfactor.inference.exact import improve_exactly
 from grayfactor.methods.race import Entrant
 from grayfactor.operators.annealing.annealer import Annealer, Samples, least_penalty
-from grayfactor.operators.annealing.lanes import LANES
 from grayfactor.operators.recombination import Solver, contract, recombine
 from grayfactor.problem.network import Network
 from grayfactor.problem.rewrite import as_tables
@@ -35,7 +34,7 @@ class Evolution:
         self._search, self._rng, self._budget = search, search.rng, search.budget
         self._network = as_tables(search.network, _SMALL_TABLE, search.budget)
         self._annealer = self._annealer_for(self._network, least_penalty(self._network))
-        self.can_breed = not self._network.is_dense  # dense mixes never fall into small pieces
+        self.can_breed = not self._network.is_diffuse  # dense mixes never fall into small pieces
         search.offer(search.judge(self._annealer.first[0]))
 
     def deepen(self, search: Search, entrant: Entrant) -> Steps[None]:
@@ -54,7 +53,7 @@ class Evolution:
             )
             best = self._best_of(samples, entrant)
             if self.can_breed:
-                others = [samples[rank] for rank in (LANES // 3, 2 * LANES // 3)]
+                others = [samples[rank] for rank in (len(samples) // 3, 2 * len(samples) // 3)]
                 child = self._recombine(best, others, self._solve_exactly)
                 self._enter(child, entrant, self._solve_exactly)
             yield
@@ -67,8 +66,8 @@ class Evolution:
             sweeps = min(_SHORT_RUN * (1 + run / 50), max(20, affordable))
             samples = yield from self._annealer.run(sweeps, self._rng, self._budget)
             self._best_of(samples, entrant)
-            for first in range(0, LANES, _BROOD):
-                brood = [samples[first + rank] for rank in range(_BROOD)]
+            for first in range(0, len(samples), _BROOD):
+                brood = [samples[rank] for rank in range(len(samples))[first : first + _BROOD]]
                 mixes = contract(self._network, brood, self._budget)
                 if mixes.network.size > _LARGE_MIXES:
                     entrant.upcoming = _SOLVING * mixes.network.size

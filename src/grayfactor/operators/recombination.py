@@ -12,6 +12,7 @@ from grayfactor.problem.subproblem import FIXED, Subproblem, Substitution, subst
 
 MOST_PARENTS = 16  # a parent's class at a variable takes four bits of its signature
 _LOOK_BACK = 8
+_STRONG = 2  # couplings a variable
 
 # Takes a network and a point, and returns a point that is no worse.
 Solver = Callable[[Network, np.ndarray], np.ndarray]
@@ -38,7 +39,10 @@ def contract(network: Network, parents: Sequence[np.ndarray], budget: Budget) ->
         and network.is_tables
         and network.tables.scopes.lengths.max(initial=0) <= 3
     )
-    change = _blocks(network.scopes, np.stack(parents, axis=1), bool(mirror))
+    scopes = network.scopes
+    if network.is_dense:  # where all are neighbours, only the strong couplings tie a block together
+        scopes = scopes.take(np.argsort(network.stakes)[-_STRONG * network.count :])
+    change = _blocks(scopes, np.stack(parents, axis=1), bool(mirror))
     return substitute(network, change, budget)
 
 

@@ -13,6 +13,8 @@ from grayfactor.problem.terms import LinearConstraints, Products
 FORBIDDEN = 2**63 - 1  # the costs of a feasible point add up to less
 _FEW = 150  # variables
 _DENSITY = 0.05
+_VAST = 1_000_000  # scope entries, which are too many to visit for the weak couplings' sake
+_FEW_STRONG = 2  # couplings a variable
 
 
 class CostTables(NamedTuple):
@@ -112,6 +114,14 @@ class Network:
             return False
         are_pairs = self.is_binary and self.is_tables and np.diff(tables.starts).max() <= 4
         return bool(are_pairs and not self.has_constraints)
+
+    @cached_property
+    def is_diffuse(self) -> bool:
+        """Whether it `is_dense`, and not just sparse with many weak couplings on top."""
+        if not self.is_dense or self.size > _VAST:
+            return self.is_dense
+        squares = self.stakes**2
+        return bool(squares.sum() ** 2 / (squares**2).sum() > _FEW_STRONG * self.count)
 
     @cached_property
     def has_constraints(self) -> bool:

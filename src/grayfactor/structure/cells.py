@@ -4,13 +4,20 @@ import numpy as np
 
 from grayfactor.jit import int64, kernel
 from grayfactor.problem.network import next_cell, spread
-from grayfactor.problem.ragged import Ragged, starts_of
+from grayfactor.problem.ragged import Ragged, runs, starts_of
+
+
+def axes_of(scopes: Ragged, sizes: np.ndarray) -> Ragged:
+    """The shape of a table on each scope."""
+    return Ragged(scopes.starts, sizes[scopes.items])
 
 
 def cell_sums(scopes: Ragged, sizes: np.ndarray, starts: np.ndarray, of: np.ndarray) -> np.ndarray:
     """For each cell, the sum of an int64 array over the cell's literals. It may wrap round."""
     sums = np.zeros(starts[-1], np.int64)
-    _spread_all(scopes, starts_of(sizes), starts, of, sums)
+    # NumPy gathers with many reads in flight, where the kernel would wait for each.
+    axes = axes_of(scopes, sizes)
+    _spread_all(axes, starts, of[runs(starts_of(sizes)[scopes.items], axes.items)], sums)
     return sums
 
 
@@ -22,14 +29,13 @@ def literal_sums(
 
 
 @kernel
-def _spread_all(
-    scopes: Ragged, literal_starts: np.ndarray, starts: np.ndarray, of: np.ndarray, sums: np.ndarray
-) -> None:
+def _spread_all(axes: Ragged, starts: np.ndarray, steps: np.ndarray, sums: np.ndarray) -> None:
+    first = int64(0)
     for factor in range(len(starts) - 1):
         table, cells = sums[starts[factor] :], int64(1)
-        for k in range(scopes.starts[factor], scopes.starts[factor + 1]):
-            first, end = literal_starts[scopes.items[k]], literal_starts[scopes.items[k] + 1]
-            cells = spread(table, cells, of, first, end - first)
+        for k in range(axes.starts[factor], axes.starts[factor + 1]):
+            cells = spread(table, cells, steps, first, int64(axes.items[k]))
+            first += axes.items[k]
 
 
 @kernel

@@ -16,7 +16,7 @@ from grayfactor.jit import kernel
 from grayfactor.problem.ragged import Ragged, starts_of
 from grayfactor.problem.rewrite import cell_counts, literals_at, log_cells
 from grayfactor.problem.terms import Products
-from grayfactor.structure.cells import cell_sums
+from grayfactor.structure.cells import axes_of, cell_sums
 
 _ROUNDING = 2.0**-46  # of the numbers that went into a coefficient: anything less is not there
 _BYTES_A_CELL = 64
@@ -45,7 +45,7 @@ class Spectrum:
         is_exact = not noise and (sizes == 2).all() and (tables == np.rint(tables)).all()
         is_exact = is_exact and largest.sum() * np.diff(starts).max(initial=0) < 2**53
         floors = np.repeat(noise + (0 if is_exact else _ROUNDING) * largest, np.diff(starts))
-        _transform(scopes, sizes, starts, tables, False)
+        _transform(axes_of(scopes, sizes), starts, tables, False)
         tables[starts[:-1]] = 0
         cells = np.flatnonzero(np.abs(tables) > floors)
         keys = cell_sums(scopes, sizes, starts, _literal_keys(sizes))[cells]
@@ -83,7 +83,7 @@ class Spectrum:
         keys = cell_sums(scopes, self.sizes, starts, _literal_keys(self.sizes))
         tables = np.zeros(len(keys))
         _look_up(self.keys, self.weights, self._index, keys, tables)
-        _transform(scopes, self.sizes, starts, tables, True)
+        _transform(axes_of(scopes, self.sizes), starts, tables, True)
         return tables
 
 
@@ -121,13 +121,11 @@ def _look_up(
 
 
 @kernel
-def _transform(
-    scopes: Ragged, sizes: np.ndarray, starts: np.ndarray, tables: np.ndarray, is_inverse: bool
-) -> None:
+def _transform(axes: Ragged, starts: np.ndarray, tables: np.ndarray, is_inverse: bool) -> None:
     for factor in range(len(starts) - 1):
         stride = 1
-        for k in range(scopes.starts[factor + 1] - 1, scopes.starts[factor] - 1, -1):
-            size = sizes[scopes.items[k]]
+        for k in range(axes.starts[factor + 1] - 1, axes.starts[factor] - 1, -1):
+            size = axes.items[k]
             for slab in range(starts[factor], starts[factor + 1], stride * size):
                 for first in range(slab, slab + stride):
                     total = tables[first]
