@@ -70,14 +70,12 @@ def _climbing_row(record: Record) -> list[str]:
 
 def _evolve(instance: Instance, protocol: Protocol, records: Records) -> Record:
     record: Record = {}
-    for method in ("fda", "umda"):
+    for method, seconds in _EDAS["seconds"].items():
         record[method] = []
         for seed in range(1, _EDAS["runs"] + 1):
             problem = getattr(landscapes, str(instance.generator))(**instance.arguments, seed=seed)
             optimum = gf.solve(problem, "exact").value
-            result = gf.solve(
-                problem, method, _EDAS["seconds"], target=optimum, seed=seed, workers=1
-            )
+            result = gf.solve(problem, method, seconds, target=optimum, seed=seed, workers=1)
             record[method] += [result.seconds.best] * (result.value == optimum)
     return record
 
@@ -133,7 +131,8 @@ EDAS = Check(
     _evolve,
     _report(
         f"Of {_EDAS['runs']} runs on as many instances, those that reach the proved optimum within "
-        f"{_EDAS['seconds']} s on one core, with default options.",
+        f"{_EDAS['seconds']['fda']} s (`fda`) or {_EDAS['seconds']['umda']} s (`umda`) on one core, "
+        "with default options.",
         ["`fda` solves", "Its median time", "`umda` solves"],
         _evolving_row,
     ),

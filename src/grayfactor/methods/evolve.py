@@ -20,8 +20,8 @@ _HEAD_START = 6
 _SHORT_RUN = 150  # sweeps
 _BROOD = 8  # replicas of one short run that make one child
 _MATES = 4  # children that make one of the next generation
-_LARGE_MIXES = 80_000  # variables and scope entries, which the other tactics should not wait for
-_SOLVING = 2500  # work, for each of them
+_MANY_ENTRIES = 30_000  # of scopes in the mixes, which the other tactics should not wait for
+_SOLVING = 8000  # work, for each of them
 _EXACT_CELLS = 256
 _INNER_RUN = 100  # sweeps, on the mixes of some parents
 _INNER_PARENTS = 5
@@ -47,7 +47,8 @@ class Evolution:
             sweeps = max(24, 4e6 / work) * _GROWTH ** min(rung / (1 + search.workers // 3), 24)
             affordable = entrant.share * self._budget.remaining() / work
             if sweeps * (1 + _GROWTH ** min(search.workers, 2) / 2) > affordable:
-                sweeps = max(affordable, 8)  # too little would be left for a longer one
+                # Too little would be left for a longer one, so this takes all that there is.
+                sweeps = max(1.5 * affordable, 8)
             samples = yield from self._annealer.run(
                 sweeps, self._rng, self._budget, True, lambda: entrant.share
             )
@@ -69,8 +70,10 @@ class Evolution:
             for first in range(0, len(samples), _BROOD):
                 brood = [samples[rank] for rank in range(len(samples))[first : first + _BROOD]]
                 mixes = contract(self._network, brood, self._budget)
-                if mixes.network.size > _LARGE_MIXES:
-                    entrant.upcoming = _SOLVING * mixes.network.size
+                # Pairs melt away under elimination; it is the wider factors that take long.
+                lengths = mixes.network.scopes.lengths
+                if (entries := lengths[lengths > 2].sum()) > _MANY_ENTRIES:
+                    entrant.upcoming = _SOLVING * entries
                     yield
                 x = self._solve(mixes.network, np.zeros(mixes.network.count, np.int32))
                 search.offer(child := search.judge(mixes.lift(x)))
