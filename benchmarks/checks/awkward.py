@@ -20,7 +20,7 @@ _DEFINITION = f"""\
 A hub of 50 values shares a table with each of N variables of 2 to 50 values, which lie on a ring of
 tables. There are N / 100 dense tables on {_WIDTH} bits, and as many sparse ones on any {_WIDTH}
 variables. For N of {" and ".join(f"{n:,}" for n in _GOAL["sizes"])}: the time until a method first
-improves on its first point, which includes all its set-up (the least of three runs); and how far past
+improves on its first point, with all its set-up (the least of three runs); and how far past
 a limit of {_GOAL["seconds"]} s the larger run goes. The time may grow {_GOAL["most_growth"]}x."""
 
 

@@ -131,8 +131,8 @@ EDAS = Check(
     _evolve,
     _report(
         f"Of {_EDAS['runs']} runs on as many instances, those that reach the proved optimum within "
-        f"{_EDAS['seconds']['fda']} s (`fda`) or {_EDAS['seconds']['umda']} s (`umda`) on one core, "
-        "with default options.",
+        f"{_EDAS['seconds']['fda']} s (`fda`) or {_EDAS['seconds']['umda']} s (`umda`) "
+        "on one core, with default options.",
         ["`fda` solves", "Its median time", "`umda` solves"],
         _evolving_row,
     ),

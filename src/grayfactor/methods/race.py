@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from grayfactor.budget import Steps
+from grayfactor.budget import SLICE, Steps
 from grayfactor.errors import LimitError
 from grayfactor.problem.network import Score
 from grayfactor.run.search import Point, Search
@@ -23,6 +23,7 @@ class Entrant:
     weight: float
     share: float = 1.0  # of the worker's time, at present
     work: int = 0
+    longest_step: int = 0
     upcoming: float = 0  # the work of its next step, if that is long and cannot pause
     champion: Point | None = None
     _works: list[int] = field(default_factory=list)
@@ -35,7 +36,7 @@ class Entrant:
 
     def charge(self, work: int) -> None:
         """Count a step's work, and date what was reached in it."""
-        self.work += work
+        self.work, self.longest_step = self.work + work, max(self.longest_step, work)
         self._works += [self.work] * (len(self._scores) - len(self._works))
 
     def is_outrun_by(self, rival: "Entrant") -> bool:
@@ -59,13 +60,17 @@ def race(search: Search, tactics: dict[Tactic, float]) -> None:
     # A tactic with little weight waits until it has earned its first step, which can be long.
     debts = {e: _FIRST_STEP * search.network.size / e.weight for e in entrants}
     while steps:
+        # Near the end, a long step would finish too late, and keep the others from finishing.
+        room = search.budget.remaining() / 2
+        lengths = {e: max(e.upcoming, e.longest_step) for e in steps}
+        able = [e for e in steps if lengths[e] <= max(room, 3 * SLICE, 2 * min(lengths.values()))]
         claims = {
             e: e.weight * max(_LEAST_SHARE, _OUTRUN ** sum(map(e.is_outrun_by, steps)))
-            for e in steps
+            for e in able
         }
         for entrant, claim in claims.items():
             entrant.share = claim / sum(claims.values())
-        entrant = min(steps, key=lambda e: debts[e] + e.upcoming / claims[e])
+        entrant = min(able, key=lambda e: debts[e] + e.upcoming / claims[e])
         before, entrant.upcoming = search.budget.work, 0
         try:
             next(steps[entrant])
