@@ -43,7 +43,7 @@ def prove_by_elimination(search: Search, entrant: Entrant) -> Steps[None]:
         spent += budget.work - before
         fits = order and memory_needed(order) < memory_allowed() / 2
         if order and fits and order.work < budget.remaining() / 2:
-            entrant.weight = _SURE_TO_END
+            entrant.weight = _SURE_TO_END * (4 if order.work < budget.remaining() / 10 else 1)
             if order.work < 20 * spent:
                 yield from eliminate_all(search, tables, order)
         if tries >= (200 if order else 5):

@@ -24,6 +24,7 @@ from grayfactor.problem.terms import (
 
 MOST_FUNCTION_CALLS = 2**18  # to tabulate one function; a wider one is called on demand
 _SMALL_TABLE = 2**12
+_CHUNK = 2**18  # cells; fresh memory for a larger temporary array costs more than the arithmetic
 _FLOAT_BITS = 60  # the costs of a problem in floats add up to at most 2^60 units
 _COARSEST_LATTICE = 2**20
 
@@ -94,8 +95,8 @@ def freeze(objective: Objective, to_beat: Fraction | None = None) -> tuple[Netwo
     )
     uses = np.bincount(tables.table, minlength=len(starts) - 1)  # how many factors read each run
     uses[len(tables.starts) - 1 :] = 1
-    cells = Numbers.join(runs)
-    cells = replace(cells, values=cells.values * sign)
+    cells = Numbers.join(runs)  # a copy, in which all further work is done in place
+    np.multiply(cells.values, sign, out=cells.values)
     costs, scale = _integer_costs(cells, starts, uses, limit if to_beat is None else to_beat)
 
     table_costs, pairs, *listed = np.split(costs, np.cumsum([len(run) for run in runs])[:-1])
@@ -124,12 +125,12 @@ def freeze(objective: Objective, to_beat: Fraction | None = None) -> tuple[Netwo
 
 def _densify(objective: Objective) -> Objective:
     """Write out the sparse tables that are small, or hardly sparse."""
-    if not objective.sparse:
+    if all(_stays_sparse(table, objective.sizes) for table in objective.sparse):
         return objective
     terms = replace(objective, sparse=()).terms
     for table in objective.sparse:
         shape = objective.sizes[table.scope].tolist()
-        if math.prod(shape) > max(_SMALL_TABLE, 16 * table.tuples.size):
+        if _stays_sparse(table, objective.sizes):
             terms.append(table)
             continue
         source = np.full(math.prod(shape), len(table.tuples))
@@ -141,16 +142,27 @@ def _densify(objective: Objective) -> Objective:
     return Objective.gather(terms, objective.sense, objective.sizes, objective.must_beat)
 
 
+def _stays_sparse(table: SparseTable, sizes: np.ndarray) -> bool:
+    return math.prod(sizes[table.scope].tolist()) > max(_SMALL_TABLE, 16 * table.tuples.size)
+
+
 def _integer_costs(
     cells: Numbers, starts: np.ndarray, uses: np.ndarray, to_beat: Fraction | None
 ) -> tuple[np.ndarray, Scale]:
-    """Each cell's excess over the least of its run, in a common unit."""
+    """Each cell's excess over the least of its run, in a common unit. It overwrites `cells`."""
     forbidden, lengths = cells.forbidden, np.diff(starts)
     highest = FORBIDDEN if cells.is_exact else np.inf
-    least = np.minimum.reduceat(np.where(forbidden, highest, cells.values), starts[:-1])
+    excess = cells.values
+    excess[forbidden] = highest
+    least = np.minimum.reduceat(excess, starts[:-1])
     least[np.logical_and.reduceat(forbidden, starts[:-1])] = 0
     offset = Numbers.allowed(least, cells.decimals).total(uses)
-    excess = cells.values - np.repeat(least, lengths)
+    excess[forbidden] = 0
+    for first in range(0, len(least), step := max(1, _CHUNK * len(least) // max(1, len(excess)))):
+        some = slice(first, first + step)
+        excess[starts[first] : starts[min(first + step, len(least))]] -= least[some].repeat(
+            lengths[some]
+        )
     if cells.is_exact:
         excess = excess.view(np.uint64)  # which a difference of two int64 always fits
     if to_beat is not None:
@@ -207,7 +219,9 @@ def _require_room(total: int) -> None:
 
 
 def _worst_costs(costs: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    return np.maximum.reduceat(np.where(costs == FORBIDDEN, 0, costs), starts[:-1])
+    is_forbidden = costs == FORBIDDEN
+    soft = np.where(is_forbidden, 0, costs) if is_forbidden.any() else costs
+    return np.maximum.reduceat(soft, starts[:-1])
 
 
 def _tuples_of(table: SparseTable) -> Products:

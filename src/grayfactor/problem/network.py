@@ -192,7 +192,9 @@ class Network:
 
 def soften(costs: np.ndarray, penalty: float, dtype: type = np.float32) -> np.ndarray:
     """Floats, with a finite price for what is forbidden."""
-    return np.where(np.abs(costs) == FORBIDDEN, np.sign(costs) * penalty, costs).astype(dtype)
+    floats: np.ndarray = costs.astype(dtype)
+    floats[costs == FORBIDDEN], floats[costs == -FORBIDDEN] = penalty, -penalty
+    return floats
 
 
 @device
