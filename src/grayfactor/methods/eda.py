@@ -14,7 +14,7 @@ from grayfactor.inference.junction import junctions
 from grayfactor.models.factorized import Factorized
 from grayfactor.operators.selection import REPLACEMENTS, SELECTIONS
 from grayfactor.problem.rewrite import cell_counts, distinct_scopes
-from grayfactor.run.evaluator import Proposals, Space
+from grayfactor.run.evaluator import Draw, Proposals, Space
 from grayfactor.run.population import Population
 from grayfactor.structure.factorization import Factorization, approximate
 from grayfactor.structure.graph import pair_count
@@ -126,9 +126,7 @@ class _Lineage:
     def _sample(self, count: int) -> np.ndarray:
         return self._model.sample(count, self._space.rng, self._space.budget)
 
-    def _evaluated(
-        self, draw: Callable[[int], np.ndarray]
-    ) -> Generator[np.ndarray, Population, Population]:
+    def _evaluated(self, draw: Draw) -> Generator[np.ndarray, Population, Population]:
         length, batches = max(1, _BATCH // max(1, len(self._space.sizes))), []
         for first in range(0, self._size, length):
             batches.append((yield draw(min(length, self._size - first))))

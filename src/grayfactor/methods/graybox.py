@@ -13,7 +13,7 @@ from grayfactor.operators.climbing.climber import Climber, Habits
 from grayfactor.operators.climbing.fields import Terms
 from grayfactor.operators.partition import apx, differences, dpx, px
 from grayfactor.problem.network import Network
-from grayfactor.run.evaluator import Proposals, Space, starting_with
+from grayfactor.run.evaluator import Draw, Proposals, Space, starting_with
 from grayfactor.run.population import Population
 from grayfactor.run.search import Search
 from grayfactor.structure.graph import pair_count
@@ -31,7 +31,7 @@ def hyperplane_model(network: Network, budget: Budget) -> Factorized:
     return model
 
 
-def _starts(search: Search, init: str) -> Callable[[int], np.ndarray]:
+def _starts(search: Search, init: str) -> Draw:
     network, rng, budget = search.network, search.rng, search.budget
     if init == "hyperplane":
         model = hyperplane_model(network, budget)
