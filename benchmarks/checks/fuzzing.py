@@ -17,20 +17,24 @@ from benchmarks.markdown import number, verdict
 from benchmarks.mutants import READERS, mutant, sound_files, use
 from benchmarks.records import Protocol, Record, Records
 from benchmarks.suite import Instance
-from grayfactor.budget import Stopwatch
 
 _MOST_SECONDS, _MOST_BYTES = 20, 4 * 10**9  # for one file
 _MOST_FAULTS = 20
-_CASE, _ANSWERS, _REFUSALS = range(3)
+_CASE, _ANSWERS, _REFUSALS, _MILLISECONDS = range(4)
 
 
 def _feed(reader: str, folder: Path, seconds: float, counts: Any, faults: Any) -> None:
-    """Go on from the case that `counts` has reached. A warning is a fault too."""
-    path, watch, places = folder / "case", Stopwatch(), set()
+    """Go on from where `counts` stands. A warning is a fault too.
+
+    The seconds are those of the processor, so a busy machine tries no fewer files.
+    """
+    path, places = folder / "case", set()
     path.unlink(missing_ok=True)
     files = sound_files(reader, path)
     warnings.simplefilter("error", RuntimeWarning)
-    while watch.elapsed < seconds:
+    start = time.process_time() - counts[_MILLISECONDS] / 1000
+    while (spent := time.process_time() - start) < seconds:
+        counts[_MILLISECONDS] = int(1000 * spent)
         counts[_CASE] += 1
         path.write_bytes(mutant(files, counts[_CASE]))
         try:
@@ -63,18 +67,18 @@ def _watch(child: Any, counts: Any) -> str | None:
 
 def _measure(instance: Instance, protocol: Protocol, records: Records) -> Record:
     context, found = get_context("spawn"), list[str]()
-    counts, faults = context.RawArray("q", 3), context.SimpleQueue()
-    end = time.monotonic() + protocol.seconds
+    counts, faults = context.RawArray("q", 4), context.SimpleQueue()
     with TemporaryDirectory() as folder:
-        while (left := end - time.monotonic()) > 0 and len(found) < _MOST_FAULTS:
-            child = context.Process(
-                target=_feed, args=(instance.name, Path(folder), left, counts, faults)
-            )
+        work = instance.name, Path(folder), protocol.seconds, counts, faults
+        while len(found) < _MOST_FAULTS:
+            child = context.Process(target=_feed, args=work)
             child.start()
             if ending := _watch(child, counts):
                 found.append(f"{counts[_CASE]}: {ending}")
             while not faults.empty():
                 found.append(faults.get())
+            if not ending:
+                break
     return {"answers": counts[_ANSWERS], "refusals": counts[_REFUSALS], "faults": found}
 
 
