@@ -8,7 +8,7 @@ import pytest
 import grayfactor as gf
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-TESTED_ELSEWHERE = {"paper.py", "shifting.py"}
+TESTED_APART = {"paper.py", "shifting.py", "lawn.uai", "lawn.evid"}
 OPTIMA = {"frequencies.cfn": 15, "packages.wcnf": 10, "projects.opb": -23}
 SCRIPTS = {
     "timetable.py": "optimal: 9 people",
@@ -18,13 +18,19 @@ SCRIPTS = {
 
 
 def test_every_example_is_listed_here():
-    assert {path.name for path in EXAMPLES.glob("*.*")} == {*OPTIMA, *SCRIPTS, *TESTED_ELSEWHERE}
+    assert {path.name for path in EXAMPLES.glob("*.*")} == {*OPTIMA, *SCRIPTS, *TESTED_APART}
 
 
 @pytest.mark.parametrize("name", OPTIMA)
 def test_problem_file_is_solved_with_proof(name):
     result = gf.solve(gf.read(EXAMPLES / name))
     assert (result.status, result.value) == ("optimal", OPTIMA[name])
+
+
+def test_rain_best_explains_the_wet_lawn():
+    result = gf.solve(gf.read(EXAMPLES / "lawn.uai", evidence=EXAMPLES / "lawn.evid"))
+    assert result.x.tolist() == [1, 0, 1]
+    assert 10**result.value == pytest.approx(0.3 * 0.9 * 0.8)
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
