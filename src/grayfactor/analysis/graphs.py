@@ -20,6 +20,11 @@ class Factor:
     index: int
 
 
+@dataclass(frozen=True)
+class Unnamed:
+    """The node of a variable that is named None, since networkx allows no such node."""
+
+
 def empty_graph() -> "networkx.Graph[Any]":
     with needing_extra("report"):
         import networkx
@@ -27,16 +32,20 @@ def empty_graph() -> "networkx.Graph[Any]":
 
 
 def interaction_graph(names: Sequence[Hashable], edges: np.ndarray) -> "networkx.Graph[Any]":
-    graph = empty_graph()
-    graph.add_nodes_from(names)
-    graph.add_edges_from((names[u], names[v]) for u, v in edges.tolist())
+    graph, nodes = empty_graph(), _nodes(names)
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from((nodes[u], nodes[v]) for u, v in zip(*edges.T.tolist(), strict=True))
     return graph
 
 
 def factor_graph(names: Sequence[Hashable], scopes: Ragged) -> "networkx.Graph[Any]":
-    graph, factors = empty_graph(), list(map(Factor, range(scopes.rows)))
-    graph.add_nodes_from(names, bipartite=0)
+    graph, nodes, factors = empty_graph(), _nodes(names), list(map(Factor, range(scopes.rows)))
+    graph.add_nodes_from(nodes, bipartite=0)
     graph.add_nodes_from(factors, bipartite=1)
     entries = zip(scopes.items.tolist(), scopes.owners.tolist(), strict=True)
-    graph.add_edges_from((names[v], factors[factor]) for v, factor in entries)
+    graph.add_edges_from((nodes[v], factors[factor]) for v, factor in entries)
     return graph
+
+
+def _nodes(names: Sequence[Hashable]) -> list[Hashable]:
+    return [Unnamed() if name is None else name for name in names]
