@@ -9,7 +9,7 @@ import pytest
 
 import grayfactor as gf
 from grayfactor import landscapes
-from grayfactor.analysis import Factor
+from grayfactor.analysis import Factor, Unnamed
 from tests.analysis.problems import all_values
 from tests.networks import seeded
 
@@ -50,6 +50,16 @@ def test_graphs_and_components(rng):
     assert set(map(frozenset, analysis.components)) == set(
         map(frozenset, nx.connected_components(graph))
     )
+
+
+def test_a_variable_named_none_has_a_node():
+    problem = gf.Problem()
+    problem.add_variables([None, "a"])
+    problem.add_factor([None, "a"], np.eye(2))
+    analysis = gf.analyze(problem)
+    assert list(analysis.interaction_graph().edges) == [(Unnamed(), "a")]
+    assert set(analysis.factor_graph()[Factor(0)]) == {Unnamed(), "a"}
+    assert list(analysis.junction_tree.graph()) == [(None, "a")]
 
 
 @seeded(20)
@@ -108,6 +118,21 @@ def test_factorizations_of_a_ring(factors, is_valid, is_exact, cause):
     found = gf.analyze(on_scopes(4, [[0, 1], [1, 2], [2, 3], [3, 0]])).check_factorization(factors)
     assert (bool(found), found.is_exact) == (is_valid, is_exact)
     assert cause in found.reason
+
+
+@seeded(200)
+def test_factorizations_follow_their_definition(rng):
+    scopes = random_scopes(rng, 4)[:3]
+    factors = [rng.integers(4, size=rng.integers(6)).tolist() for _ in range(rng.integers(4))]
+    sets, drawn, is_valid = list(map(set, factors)), set(), True
+    for place, factor in enumerate(sets):
+        is_given_by_one = any(factor & drawn <= earlier for earlier in [set(), *sets[:place]])
+        is_valid &= is_given_by_one and not factor <= drawn
+        drawn |= factor
+    is_valid &= len(drawn) == 4
+    is_exact = is_valid and all(any(set(scope) <= factor for factor in sets) for scope in scopes)
+    found = gf.analyze(on_scopes(4, scopes)).check_factorization(factors)
+    assert (found.is_valid, found.is_exact) == (is_valid, is_exact)
 
 
 @pytest.mark.parametrize(("n", "k"), [(9, 2), (10, 1), (8, 3), (4, 2), (5, 0)])

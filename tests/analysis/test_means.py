@@ -36,6 +36,20 @@ def test_means_need_no_enumeration():
     assert gf.hyperplane_means(landscapes.hiff(1024), [5]) == pytest.approx([mean, mean])
 
 
+def test_one_scope_at_a_time_agrees_with_all_at_once():
+    analysis = gf.analyze(landscapes.nk(60, 2, q=4))
+    for found in analysis.interactions[::5]:
+        assert analysis.is_benign(found.variables) == found.is_benign
+
+
+def test_a_huge_clause_is_not_read_once_for_each_of_its_variables():
+    count, problem = 200_000, gf.Problem()
+    problem.add_variables(count)
+    problem.add_clauses([range(1, count + 1), [1]], 1)
+    found = gf.analyze(problem).deceptive([[v] for v in range(count)], np.zeros(count))
+    assert np.flatnonzero(found).tolist() == [0]
+
+
 def test_means_ignore_constraints_and_refuse_a_black_box():
     problem = gf.Problem()
     problem.add_variables("ab")

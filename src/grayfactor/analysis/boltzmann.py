@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from grayfactor.budget import Budget, require_memory
 from grayfactor.errors import InputError, LimitError
 from grayfactor.inference.exact import plan_exactly
-from grayfactor.inference.summation import Summed, sum_out
+from grayfactor.inference.summation import sum_out
 from grayfactor.methods.options import generator
+from grayfactor.methods.request import whole
 from grayfactor.models.factorized import Factorized
 from grayfactor.problem.builder import Scope
 from grayfactor.problem.network import FORBIDDEN, CostTables, Network
@@ -41,7 +43,8 @@ class Boltzmann:
             raise LimitError(f"at a temperature of {temperature:g}, the costs have too few digits")
         self._view, self._variables, self._beta = view, variables, abs(view.slope) / temperature
         self._network = network = all_as_tables(view.network, _PURPOSE, Budget())
-        self._summed = self._sum(network)
+        self._cliques = _Cliques(network, self._beta)
+        self._summed = self._cliques.summed
         if network.constant == FORBIDDEN or self._summed.log_total == -math.inf:
             raise InputError("no point is feasible, so there is no distribution")
         least_loss = math.copysign(1, view.slope) * (view.origin + view.slope * network.constant)
@@ -63,47 +66,51 @@ class Boltzmann:
         network, scopes = self._network, self._summed.factorization.scopes
         sums = literal_sums(scopes, network.sizes, self._summed.starts, self._summed.joints)
         sums /= np.repeat(np.bincount(scopes.items, minlength=network.count), network.sizes)
-        names, rows = self._variables.names, np.split(sums, network.literal_starts[1:-1])
-        found = {names[v]: row for v, row in zip(self._view.positions, rows, strict=False)}
+        names, extents = self._variables.names, pairwise(network.literal_starts.tolist())
+        kept = zip(self._view.positions.tolist(), extents, strict=True)
+        found = {names[v]: sums[begin:end] for v, (begin, end) in kept}
         return {name: found[name] if name in found else np.ones(1) for name in names}
 
     def marginal(self, scope: Scope) -> np.ndarray:
         """The joint probabilities of any scope, with the axes in its order."""
         positions = self._variables.distinct_scope(scope)
         rows, network = self._view.scopes([positions]), self._network
-        joint = _marginal(self._summed, rows.items.tolist(), network.sizes)
+        joint = self._cliques.marginal(rows.items.tolist())
         if joint is None:  # a factor of zeros brings the variables into one clique
             cells = math.prod(network.sizes[rows.items].tolist())
             require_memory(8 * cells, "that marginal")
             zeros = CostTables.of(rows, np.array([cells]), np.zeros(cells, np.int64))
-            wider = self._sum(replace(network, tables=CostTables.join(network.tables, zeros)))
-            joint = _marginal(wider, rows.items.tolist(), network.sizes)
+            wider = replace(network, tables=CostTables.join(network.tables, zeros))
+            joint = _Cliques(wider, self._beta).marginal(rows.items.tolist())
         assert joint is not None
         return joint.reshape(self._variables.sizes[positions])
 
     def sample(self, count: int, seed: int | None = None) -> np.ndarray:
         """Independent, exact draws: a row of value indices each."""
-        if not isinstance(count, int | np.integer) or count < 0:
-            raise InputError(f"the count is a whole number from 0, not {count!r}")
+        count = whole(count, "the count", 0)
         require_memory(12 * count * len(self._variables), "the sample")
         points = np.zeros((count, len(self._variables)), np.int64)
         drawn = self._model.sample(count, generator(seed), Budget())
         points[:, self._view.positions] = drawn
         return points
 
-    def _sum(self, network: Network) -> Summed:
+
+class _Cliques:
+    """The marginals of the cliques of one elimination order."""
+
+    def __init__(self, network: Network, beta: float) -> None:
         tables, order = plan_exactly(network, _PURPOSE, np.random.default_rng(0), Budget())
-        return sum_out(tables, order, self._beta)
+        self.summed, self._sizes = sum_out(tables, order, beta), network.sizes
+        self._drawn_in = np.argsort(self.summed.factorization.new.items)
 
-
-def _marginal(summed: Summed, scope: list[int], sizes: np.ndarray) -> np.ndarray | None:
-    """From the factor that draws the last of the scope, if that one holds it all."""
-    if not scope:
-        return np.ones(())
-    given, new = summed.factorization
-    last = int(np.flatnonzero(np.isin(new.items, scope))[-1])
-    axes = [*given.row(last).tolist(), int(new.items[last])]
-    if not set(scope) <= set(axes):
-        return None
-    joint = summed.joints[summed.starts[last] : summed.starts[last + 1]].reshape(sizes[axes])
-    return np.einsum(joint, range(len(axes)), [axes.index(v) for v in scope]).copy()
+    def marginal(self, scope: list[int]) -> np.ndarray | None:
+        """From the clique that draws the last of the scope, if that one holds it all."""
+        if not scope:
+            return np.ones(())
+        (given, new), starts = self.summed.factorization, self.summed.starts
+        last = int(self._drawn_in[scope].max())
+        axes = [*given.row(last).tolist(), int(new.items[last])]
+        if not set(scope) <= set(axes):
+            return None
+        joint = self.summed.joints[starts[last] : starts[last + 1]].reshape(self._sizes[axes])
+        return np.einsum(joint, range(len(axes)), [axes.index(v) for v in scope]).copy()

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from grayfactor.analysis.facade import MAX_WIDTH, Analysis
-from grayfactor.analysis.width import Width
 from grayfactor.errors import InputError
 from grayfactor.methods.pareto.solve import check_variables
 from grayfactor.problem.builder import Problem
@@ -34,12 +33,9 @@ class Cooccurrence(Analysis):
         return Ragged.join([one.scopes for one in self.objectives])
 
     @cached_property
-    def width(self) -> Width:
-        return Width(self.scopes, self.variables.sizes, self.max_width)
-
-    @cached_property
     def edge_objectives(self) -> np.ndarray:
         """For each of the `edges`, whether each objective has it."""
         digits = [len(self.variables), 1]
         codes = self.edges @ digits
-        return np.column_stack([np.isin(codes, one.edges @ digits) for one in self.objectives])
+        own = (one.edges @ digits for one in self.objectives)
+        return np.column_stack([np.isin(codes, some, assume_unique=True) for some in own])

@@ -11,8 +11,9 @@ from grayfactor.analysis import graphs
 from grayfactor.analysis.acyclic import acyclic_form
 from grayfactor.analysis.boltzmann import Boltzmann, is_blurred
 from grayfactor.analysis.interactions import Interactions, Means
-from grayfactor.analysis.junction_tree import JunctionTree, Validity, validity_of
+from grayfactor.analysis.junction_tree import JunctionTree
 from grayfactor.analysis.symmetry import Symmetries, confirmed, symmetries_of
+from grayfactor.analysis.validity import Validity, validity_of
 from grayfactor.analysis.width import ExactCost, Treewidth, Width, order_of
 from grayfactor.errors import InputError, LimitError
 from grayfactor.methods.options import Option
@@ -102,7 +103,7 @@ class Analysis:
 
     @cached_property
     def width(self) -> Width:
-        return Width(self.scopes, self.objective.sizes, self.max_width)
+        return Width(self.scopes, self.variables.sizes, self.max_width)
 
     @property
     def treewidth(self) -> Treewidth:
@@ -129,7 +130,7 @@ class Analysis:
 
     def check_factorization(self, factors: Iterable[Scope]) -> Validity:
         """For factors in the order of drawing, each given the variables that came before."""
-        given = [self.variables.scope(factor) for factor in factors]
+        given = Ragged.of([self.variables.scope(factor) for factor in factors])
         return validity_of(given, self.scopes, self.variables)
 
     def acyclic(self) -> Problem:
@@ -152,7 +153,7 @@ class Analysis:
         given = [self.variables.distinct_scope(scope) for scope in scopes]
         means = self._means  # which refuses a black box, before a search could call it
         x = self._optimum if optimum is None else self.variables.point(optimum)
-        return means.miss(given, x)
+        return means.are_deceptive(given, x)
 
     def walsh(self) -> dict[tuple[Hashable, ...], float]:
         """The w in `f(x) = sum(w[S] * (-1) ** sum(x[i] for i in S))`, without those that are 0."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from grayfactor.errors import InputError
 from grayfactor.formats.files import AnyPath
+from grayfactor.methods.request import whole
 from grayfactor.models.experience import Experience, experiences, space_sizes
 from grayfactor.models.model import Likelihood, Links, Structured
 from grayfactor.models.pairs import averaged, codes_of, cosine, links_of, pairs_within, strongest
@@ -48,8 +49,7 @@ class Inspection:
         """As `links`, in arrays of positions and of strengths."""
         if not isinstance(self._model, Structured):
             raise InputError(f"the model of {self._result.method!r} has no structure")
-        if most is not None and not (isinstance(most, int | np.integer) and most >= 0):
-            raise InputError(f"most must be a whole number from 0, not {most!r}")
+        most = None if most is None else whole(most, "most", 0)
         if generation is not None:
             if not isinstance(generation, Generation):
                 raise InputError(f"a generation is one of `generations`, not {generation!r}")

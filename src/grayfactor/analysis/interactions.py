@@ -77,17 +77,20 @@ class Means:
         return self.view.origin + self.view.slope * self.hyperplanes.mean
 
     def table(self, scope: list[int]) -> np.ndarray:
-        deviations = self.hyperplanes.deviations(self.view.scopes([scope]))[0]
+        near, rows = self._around([scope])
+        deviations = near.deviations(rows)[0]
         return (self.overall + self.view.slope * deviations).reshape(self._sizes[scope])
 
     def is_benign(self, scope: list[int]) -> bool:
-        return bool(self.hyperplanes.are_benign(self.view.scopes([scope]))[0])
+        near, rows = self._around([scope])
+        return bool(near.are_benign(rows)[0])
 
-    def miss(self, scopes: Sequence[list[int]], x: np.ndarray) -> list[bool]:
+    def are_deceptive(self, scopes: Sequence[list[int]], x: np.ndarray) -> list[bool]:
         """For each scope, whether its best hyperplanes all miss the point."""
-        rows, sizes = self.view.scopes(scopes), self.view.network.sizes
-        is_best, starts = self.hyperplanes.best_cells(rows)
-        cells = row_sums(rows.starts, strides_of(rows, sizes) * x[self.view.positions][rows.items])
+        near, rows = self._around(scopes)
+        is_best, starts = near.best_cells(rows)
+        given = Ragged.of(scopes)  # a variable with one value adds nothing to a cell's number
+        cells = row_sums(given.starts, strides_of(given, self._sizes) * x[given.items])
         return (~is_best[starts[:-1] + cells]).tolist()
 
     def walsh(self) -> tuple[Ragged, np.ndarray]:
@@ -114,6 +117,9 @@ class Means:
             return self.hyperplanes
         tables = all_as_tables(self.hyperplanes.network, "the Walsh transform", Budget())
         return Hyperplanes(tables, Budget(), noise=self.view.noise)
+
+    def _around(self, scopes: Sequence[list[int]]) -> tuple[Hyperplanes, Ragged]:
+        return self.hyperplanes.around(self.view.scopes(scopes))
 
     def _in_problem(self, scopes: Ragged) -> Ragged:
         return Ragged(scopes.starts, self.view.positions[scopes.items].astype(np.int32))

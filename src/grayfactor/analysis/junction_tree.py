@@ -1,7 +1,6 @@
-"""A triangulation, its junction tree and its factorization, by name; and checks of other ones."""
+"""A triangulation, its junction tree and its factorization, by name."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -78,45 +77,3 @@ class JunctionTree:
 
     def _named(self, rows: Ragged) -> list[Names]:
         return self._variables.named(distinct_scopes(rows, len(self._variables)))
-
-
-@dataclass(frozen=True)
-class Validity:
-    """In a valid factorization, marginals divided by their overlaps make a distribution that has
-    those marginals. An exact one also gives the problem's Boltzmann distribution."""
-
-    is_valid: bool
-    is_exact: bool
-    reason: str
-
-    def __bool__(self) -> bool:
-        return self.is_valid
-
-
-def validity_of(factors: Sequence[list[int]], scopes: Ragged, variables: Variables) -> Validity:
-    """The conditions of the factorization theorem (Mühlenbein, Mahnig and Ochoa, 1999)."""
-    sets = list(map(frozenset, factors))
-    drawn_in: dict[int, int] = {}
-
-    def lies_in_one(group: frozenset[int]) -> bool:
-        # With running intersection, only the factor that draws the last of them can hold them all.
-        return not group or group <= sets[max(drawn_in[v] for v in group)]
-
-    def spelled(group: frozenset[int]) -> str:
-        return ", ".join(str(variables.names[v]) for v in sorted(group))
-
-    for place, factor in enumerate(sets):
-        given = frozenset(v for v in factor if v in drawn_in)
-        if given == factor:
-            return Validity(False, False, f"factor {place + 1} draws no new variable")
-        if not lies_in_one(given):
-            cause = f"is given {spelled(given)}, which no earlier factor holds together"
-            return Validity(False, False, f"factor {place + 1} {cause}")
-        drawn_in.update(dict.fromkeys(factor - given, place))
-    for v, name in enumerate(variables.names):
-        if v not in drawn_in:
-            return Validity(False, False, f"no factor draws {name}")
-    for row in range(scopes.rows):
-        if not lies_in_one(scope := frozenset(scopes.row(row).tolist())):
-            return Validity(True, False, f"no factor holds the definition set {spelled(scope)}")
-    return Validity(True, True, "it has running intersection, and holds every definition set")

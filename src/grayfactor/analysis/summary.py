@@ -63,6 +63,7 @@ def summary_of(analysis: Analysis) -> Summary:
 def _if_able(
     find: Callable[[Analysis], Summary], analysis: Analysis, with_long_clauses: bool
 ) -> Summary | None:
+    """None if it is refused, or would transform too many cells."""
     objective = analysis.objective
     cubes = objective.cubes.products.scopes.take(np.flatnonzero(objective.cubes.weights.values))
     wide = [cubes] * with_long_clauses

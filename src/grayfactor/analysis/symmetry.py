@@ -13,11 +13,9 @@ import numpy as np
 
 from grayfactor.budget import Budget
 from grayfactor.problem.network import FORBIDDEN, Network, soften
-from grayfactor.problem.numbers import Value
-from grayfactor.problem.objective import Objective
+from grayfactor.problem.objective import Objective, Outcome
 from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.rewrite import as_rows, as_tables
-from grayfactor.problem.terms import Products
 from grayfactor.problem.variables import Variables
 from grayfactor.problem.view import View
 from grayfactor.structure.automorphisms import Shape, automorphisms, scrambled
@@ -51,19 +49,21 @@ class Symmetries:
     def permutations(self) -> list[dict[Hashable, Hashable]]:
         """Giving each key's value index to the variable that it maps to keeps a point's value."""
         names = self.variables.names
-        return [
-            {names[v]: names[image[v]] for v in np.flatnonzero(image != np.arange(len(image)))}
-            for image in self.images
-        ]
+        return [{names[u]: names[v] for u, v in _moves(image).tolist()} for image in self.images]
 
     @cached_property
     def orbits(self) -> list[tuple[Hashable, ...]]:
         """The groups of variables that the permutations move into each other."""
-        every = np.arange(len(self.variables))
-        moves = Ragged.join([Ragged.of(np.column_stack([every, image])) for image in self.images])
-        orbit = sweep(moves, every).component
+        moves = Ragged.join([Ragged.of(_moves(image)) for image in self.images])
+        orbit = sweep(moves, np.arange(len(self.variables))).component
         groups = Ragged.grouping(orbit, orbit.max(initial=-1) + 1)
         return self.variables.named(groups.take(np.flatnonzero(groups.lengths > 1)))
+
+
+def _moves(image: np.ndarray) -> np.ndarray:
+    """A row for each position that a permutation moves, with where to."""
+    moved = np.flatnonzero(image != np.arange(len(image)))
+    return np.column_stack([moved, image[moved]])
 
 
 def symmetries_of(view: View, hyperplanes: Hyperplanes | None, variables: Variables) -> Symmetries:
@@ -98,33 +98,24 @@ def confirmed(found: Symmetries, objective: Objective) -> Symmetries:
     trials = int(np.clip(_CHECKED // (1 + len(objective.scopes.items)), 2, 32))
     points = [rng.integers(objective.sizes) for _ in range(trials)]
     outcomes = list(map(objective.outcome_at, points))
+    least = min((abs(one.value) for one in outcomes if one and one.value), default=0)
+
+    def agree(before: Outcome | None, after: Outcome | None) -> bool:
+        if before and after and isinstance(before.value, float):
+            return math.isclose(before.value, after.value, abs_tol=1e-9 * least)
+        return before == after
 
     def keeps(change: Callable[[np.ndarray], np.ndarray]) -> bool:
-        for x, before in zip(points, outcomes, strict=True):
-            after = objective.outcome_at(change(x))
-            if before != after and not (
-                before and after and is_rounding(before.value, after.value)
-            ):
-                return False
-        return True
-
-    def is_rounding(before: Value, after: Value) -> bool:
-        return isinstance(before, float) and math.isclose(before, after, abs_tol=1e-9 * least)
+        return all(map(agree, outcomes, (objective.outcome_at(change(x)) for x in points)))
 
     def flipped(x: np.ndarray) -> np.ndarray:
         chosen = flips.take(np.flatnonzero(rng.random(flips.rows) < 0.7)).items
         return x ^ np.bincount(chosen, minlength=len(x)) % 2
 
-    least = min(
-        (abs(outcome.value) for outcome in outcomes if outcome and outcome.value), default=0
-    )
     images = [image for image in found.images if keeps(itemgetter(image))]
-    flips = flips if keeps(flipped) else Ragged.of([])
-    is_complete = found.is_complete and (len(images), flips.rows) == (
-        len(found.images),
-        found.flip_sets.rows,
-    )
-    return Symmetries(flips, images, is_complete, found.variables)
+    flips_hold = keeps(flipped)
+    is_complete = found.is_complete and flips_hold and len(images) == len(found.images)
+    return Symmetries(flips if flips_hold else Ragged.of([]), images, is_complete, found.variables)
 
 
 def _parities(network: Network, spectra: list[Spectrum]) -> Ragged:
@@ -157,8 +148,8 @@ def _shape_of(spectrum: Spectrum, kind: int) -> Shape:
 def _wide_shape(network: Network) -> Shape:
     """Cubes and linear constraints, in which a literal is tagged with its value and coefficient."""
     rows, prices = as_rows(network.cubes, network.weights, network.linear)
-    products: Products = rows.products
-    term, alone = products.scopes.owners, np.repeat(np.diff(rows.starts), np.diff(rows.starts)) == 1
+    products, lengths = rows.products, np.diff(rows.starts)
+    term, alone = products.scopes.owners, np.repeat(lengths, lengths) == 1
     # Products that share a row with others may not trade literals, so each is made unique.
     unique = np.where((products.scopes.lengths > 1) & ~alone, np.arange(len(alone)), -1)
     tags = scrambled(scrambled(scrambled(rows.coefficients) + scrambled(unique) * 3)[term])

@@ -1,15 +1,15 @@
 """The mean cost of all points that share some values, from the factors alone."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from grayfactor.budget import Budget, require_memory
 from grayfactor.jit import kernel
-from grayfactor.problem.network import Network, next_cell, occurrences, soften
+from grayfactor.problem.network import CostTables, Network, next_cell, occurrences, soften
 from grayfactor.problem.ragged import Ragged, positions, row_sums
-from grayfactor.problem.rewrite import as_tables, log_cells
+from grayfactor.problem.rewrite import as_tables, cell_counts, distinct, log_cells
+from grayfactor.problem.terms import LinearConstraints, Products
 from grayfactor.structure.cells import cell_sums, literal_sums
 from grayfactor.structure.spectrum import Spectrum, starts_for
 
@@ -33,7 +33,8 @@ class Hyperplanes:
     ) -> None:
         self.network = network = as_tables(network, NARROW, budget)
         budget.spend(100 * network.tables.cells.sum() + 100 * network.size + 500_000)
-        self._costs, self._noise = soften(network.tables.costs, penalty, np.float64), noise
+        self._penalty, self._noise = penalty, noise
+        self._costs = soften(network.tables.costs, penalty, np.float64)
         weights = soften(network.weights, penalty, np.float64)
         self._cube_means = weights * np.exp2(-log_cells(network.cubes.scopes, network.sizes))
         tables = network.tables
@@ -50,21 +51,41 @@ class Hyperplanes:
         and where each table starts."""
         network, cubes = self.network, self.network.cubes
         starts = starts_for(scopes, network.sizes)
-        tables = self._spectrum_around(scopes).within(scopes, starts)
+        tables = self.spectrum.within(scopes, starts)
         if cubes.scopes.rows:
-            holders = occurrences(cubes.scopes, network.count)
-            wide = (cubes.scopes, cubes.values, holders, self._cube_means)
+            wide = (cubes.scopes, cubes.values, self._cubes_of, self._cube_means)
             _add_cubes(scopes, network.sizes, starts, *wide, tables)
         return tables, starts
 
-    def _spectrum_around(self, scopes: Ragged) -> Spectrum:
-        """For a few scopes, only the tables that touch them need transforming."""
-        tables, is_asked = self.network.tables, np.zeros(self.network.count, np.bool_)
-        is_asked[scopes.items] = True
-        near = tables.touching(is_asked)
-        if 2 * len(near.table) > len(tables.table):
-            return self.spectrum
-        return spectrum_of(replace(self.network, tables=near), self._costs, self._noise)
+    def around(self, scopes: Ragged) -> tuple["Hyperplanes", Ragged]:
+        """The factors that touch some scopes, and those scopes among their variables. They have the
+        same deviations there, at a cost that does not grow with the rest of the network."""
+        network, asked = self.network, distinct(scopes.items)
+        near, wide = (distinct(of.take(asked).items) for of in (self._tables_of, self._cubes_of))
+        if 2 * len(near) > len(network.tables.table):  # the whole spectrum is kept for next time
+            return self, scopes
+        tables, cubes = network.tables.take(near), network.cubes.take(wide)
+        kept = distinct(np.concatenate([asked, tables.scopes.items, cubes.scopes.items]))
+        scopes, table_scopes, cube_scopes = (
+            Ragged(rows.starts, np.searchsorted(kept, rows.items).astype(np.int32))
+            for rows in (scopes, tables.scopes, cubes.scopes)
+        )
+        sizes, costs = network.sizes[kept], tables.costs[positions(tables.starts, tables.table)]
+        tables = CostTables.of(table_scopes, cell_counts(table_scopes, sizes), costs)
+        cubes, no_rows = Products(cube_scopes, cubes.values), LinearConstraints.join([])
+        part = Network(sizes, tables, cubes, network.weights[wide], no_rows, 0)
+        return Hyperplanes(part, Budget(), self._penalty, self._noise), scopes
+
+    @cached_property
+    def _tables_of(self) -> Ragged:
+        return occurrences(self.network.tables.scopes, self.network.count)
+
+    @cached_property
+    def _cubes_of(self) -> Ragged:
+        """Without those so long that their mean is 0 as a float. Each of their variables would read
+        all the others for nothing."""
+        scopes = self.network.cubes.scopes
+        return occurrences(scopes.where(self._cube_means[scopes.owners] != 0), self.network.count)
 
     def best_cells(self, scopes: Ragged) -> tuple[np.ndarray, np.ndarray]:
         """Which hyperplanes of each scope have its best mean, and where each table starts."""
