@@ -55,6 +55,12 @@ def test_factors_are_read_by_the_names_of_variables_and_states():
         assert problem.evaluate({"a": a, "b": b}) == pytest.approx(math.log10(product))
 
 
+def test_factors_with_equal_entries_keep_their_own_scopes():
+    factors = [DiscreteFactor(scope, [2, 2], [1, 10, 100, 0]) for scope in (["a", "b"], ["b", "a"])]
+    problem = from_pgmpy(markov(*factors, DiscreteFactor(["b"], [2], [1, 1000])))
+    assert [problem.evaluate(x) for x in np.ndindex(2, 2)] == [0, 6, 3, -math.inf]
+
+
 def test_other_forms_of_a_model():
     model, graph = garden(), FactorGraph()
     for factor in (cpd.to_factor() for cpd in model.get_cpds()):
@@ -73,7 +79,10 @@ def test_bad_models_and_evidence():
         "no variable named 'moon'": (garden(), {"moon": 1}),
         "no table for 'a'": (DiscreteBayesianNetwork([("a", "b")]), None),
         "no table for 'b'": (markov(DiscreteFactor(["a"], [2], [1, 2])), None),
-        "negative": (markov(pair, DiscreteFactor(["a"], [2], [1, -2])), None),
+        r"on \['a'\] has an entry that is negative": (
+            markov(pair, DiscreteFactor(["a"], [2], [1, -2])),
+            None,
+        ),
         "and also": (markov(pair, DiscreteFactor(["a"], [3], [1, 2, 3])), None),
         "not a str": ("asia.bif", None),
     }

@@ -226,12 +226,14 @@ def _add_polynomial(problem: Problem, polynomial: Any) -> float:
     # Its variables are a set, whose order would change from process to process.
     labels = sorted(polynomial.variables, key=repr)
     problem.add_variables(labels, sorted(polynomial.vartype.value))
-    by_degree = defaultdict(list)
+    names_of, biases_of = defaultdict(list), defaultdict(list)  # each degree
     for term, bias in polynomial.items():
-        by_degree[len(term)].append((sorted(problem.variables.scope(term)), bias))
-    offset = sum(bias for _, bias in by_degree.pop(0, []))
-    for degree, terms in by_degree.items():
-        scopes, biases = np.array([scope for scope, _ in terms]), finite([b for _, b in terms])
+        names_of[len(term)].extend(term)
+        biases_of[len(term)].append(bias)
+    offset = sum(biases_of.pop(0, []))
+    for degree in biases_of:
+        scopes = np.sort(np.reshape(problem.variables.scope(names_of[degree]), (-1, degree)))
+        biases = finite(biases_of[degree])
         if polynomial.vartype is dimod.BINARY:
             ones = np.ones(scopes.size, np.int32)
             problem.add_terms(Cubes(Products(Ragged.of(scopes), ones), biases))

@@ -1,6 +1,7 @@
 """IOHexperimenter's integer problems, as black boxes. Its loggers see every call."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ def from_ioh(function: Any, scopes: Any = None, complete: bool = False) -> Probl
         raise InputError(f"expected an integer problem of ioh, not a {type(function).__name__}")
     is_max = function.meta_data.optimization_type == ioh.OptimizationType.MAX
     problem, lower = Problem("max" if is_max else "min"), np.array(function.bounds.lb, np.int64)
-    for name, (low, high) in enumerate(zip(lower.tolist(), function.bounds.ub, strict=True)):
-        problem.add_variable(name, range(low, int(high) + 1))
+    for (low, high), alike in groupby(zip(lower.tolist(), function.bounds.ub, strict=True)):
+        problem.add_variables(len(list(alike)), range(low, int(high) + 1))
     problem.add_black_box(lambda x: function((lower + x).tolist()), scopes, complete)
     return problem
 

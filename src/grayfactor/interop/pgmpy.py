@@ -8,6 +8,10 @@ import numpy as np
 from grayfactor.errors import InputError, LimitError, needing_extra
 from grayfactor.methods.solve import solve
 from grayfactor.problem.builder import Problem
+from grayfactor.problem.numbers import Numbers
+from grayfactor.problem.ragged import Ragged, starts_of
+from grayfactor.problem.terms import Tables
+from grayfactor.problem.variables import labels_of
 
 with needing_extra("pgmpy"):
     from pgmpy.factors.discrete import DiscreteFactor
@@ -25,22 +29,23 @@ def from_pgmpy(model: Any, evidence: Mapping[Hashable, Any] | None = None) -> Pr
     Variables and states keep their names. For a Bayesian network the value is that of the joint
     probability, evidence included; for the others it is not normalised.
     """
-    problem, states = Problem("max"), {}
-    for factor in _factors(model):
-        scope, table = factor.variables, np.asarray(factor.values, np.float64)
-        for axis, name in enumerate(scope):
-            own = list(factor.state_names[name])
-            if name not in states:
-                states[name] = own
-                problem.add_variable(name, own)
-            elif own != states[name]:
-                if len(own) != len(states[name]) or set(own) != set(states[name]):
-                    raise InputError(f"{name!r} has the states {states[name]}, and also {own}")
-                table = table.take([own.index(state) for state in states[name]], axis)
-        if not (np.isfinite(table) & (table >= 0)).all():
-            raise InputError(f"the factor on {scope} has an entry that is negative or not finite")
-        with np.errstate(divide="ignore"):
-            problem.add_factor(scope, np.log10(table))
+    problem, factors = Problem("max"), _factors(model)
+    states: dict[Hashable, tuple[Any, ...]] = {}
+    distinct: dict[bytes, int] = {}  # factors with the same entries share a table
+    tables = [distinct.setdefault(_entries(factor, states), len(distinct)) for factor in factors]
+    problem.variables.extend(list(states), list(map(labels_of, states.values())))
+
+    entries = np.frombuffer(b"".join(distinct))
+    starts = starts_of(np.fromiter(map(len, distinct), np.int64)) // entries.itemsize
+    for cell in np.flatnonzero(~np.isfinite(entries) | (entries < 0))[:1]:
+        scope = factors[tables.index(np.searchsorted(starts, cell, "right") - 1)].variables
+        raise InputError(f"the factor on {scope} has an entry that is negative or not finite")
+    with np.errstate(divide="ignore"):
+        cells = Numbers.of(np.log10(entries), "max")
+    arities = np.array([len(factor.variables) for factor in factors], np.int64)
+    positions = problem.variables.scope(name for factor in factors for name in factor.variables)
+    scopes = Ragged(starts_of(arities), np.array(positions, np.int32))
+    problem.add_terms(Tables(scopes, np.array(tables, np.int64), starts, cells))
     if evidence:
         problem.fix(evidence, name="evidence")
     return problem
@@ -61,6 +66,21 @@ def most_probable(
     return {
         name: state for name, state in result.assignment.items() if name not in (evidence or ())
     }
+
+
+def _entries(factor: Any, states: dict[Hashable, tuple[Any, ...]]) -> bytes:
+    """As floats, with each variable's values in the order of `states`, to which it adds its own."""
+    table = np.asarray(factor.values, np.float64)
+    for axis, name in enumerate(factor.variables):
+        own = tuple(factor.state_names[name])
+        if len(own) != table.shape[axis]:
+            raise InputError(f"{name!r} has the states {own}, in a table of shape {table.shape}")
+        if own != (first := states.setdefault(name, own)):
+            if len(own) != len(first) or set(own) != set(first):
+                raise InputError(f"{name!r} has the states {first}, and also {own}")
+            place = {state: k for k, state in enumerate(own)}
+            table = table.take([place[state] for state in first], axis)
+    return table.tobytes()
 
 
 def _factors(model: Any) -> list[Any]:
