@@ -209,3 +209,9 @@ def test_mnk_is_independent_nk_landscapes():
     values = [tuple(map(problem.evaluate, points)) for problem in (alone, first, second, third)]
     assert values[0] == values[1]
     assert len(set(values)) == 3
+
+
+def test_all_objectives_together_must_fit_in_memory(monkeypatch):
+    monkeypatch.setattr("grayfactor.budget.memory_allowed", lambda: 10**9)
+    with pytest.raises(LimitError, match="memory"):
+        landscapes.mnk(100, 100_000, 4)

@@ -40,25 +40,27 @@ def nk(n: int, k: int, *, q: int | None = None, adjacent: bool = False, seed: in
     The others are random, or with `adjacent` the next `k` on a ring. Values are uniform in [0, 1),
     or with `q` in 0 to `q` - 1, which makes an NKQ landscape.
     """
-    return _nk(n, k, q, adjacent, stream(seed))
+    return _nk(1, n, k, q, adjacent, stream(seed))[0]
 
 
 def mnk(
     m: int, n: int, k: int, *, q: int | None = None, adjacent: bool = False, seed: int = 0
 ) -> list[Problem]:
     """`m` objectives over the same `n` bits: independent landscapes, each as `nk` makes one."""
-    m, rng = whole("m", m, 2, MOST_OBJECTIVES), stream(seed)
-    return [_nk(n, k, q, adjacent, rng) for _ in range(m)]
+    return _nk(whole("m", m, 2, MOST_OBJECTIVES), n, k, q, adjacent, stream(seed))
 
 
-def _nk(n: int, k: int, q: int | None, adjacent: bool, rng: np.random.Generator) -> Problem:
+def _nk(
+    m: int, n: int, k: int, q: int | None, adjacent: bool, rng: np.random.Generator
+) -> list[Problem]:
     n = variable_count(n)
     k = whole("k", k, 0, min(n, WIDEST_TABLE) - 1)
-    problem = with_room_for("max", n, n * (k + 1), n * 2 ** (k + 1))
-    steps = np.arange(1, k + 1) if adjacent else 1 + distinct_draws(rng, n, k, n - 1)
+    problems = [with_room_for("max", n, m * n * (k + 1), m * n * 2 ** (k + 1)) for _ in range(m)]
     own = np.arange(n)[:, None]
-    problem.add_terms(_random_tables(np.hstack([own, (own + steps) % n]), q, rng))
-    return problem
+    for problem in problems:
+        steps = np.arange(1, k + 1) if adjacent else 1 + distinct_draws(rng, n, k, n - 1)
+        problem.add_terms(_random_tables(np.hstack([own, (own + steps) % n]), q, rng))
+    return problems
 
 
 def mk(n: int, m: int, k: int, *, q: int | None = None, seed: int = 0) -> Problem:
