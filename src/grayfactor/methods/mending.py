@@ -10,8 +10,11 @@ import numpy as np
 from grayfactor.budget import finish
 from grayfactor.operators.climbing.climber import Climber, Habits
 from grayfactor.operators.climbing.fields import Terms
+from grayfactor.operators.nudging import Nudger
 from grayfactor.problem.subproblem import Subproblem, tidy
 from grayfactor.run.space import Space
+
+_LONG_ROW = 256  # terms; each move of the climber takes as long as the rows that it touches
 
 AnySpace = TypeVar("AnySpace", bound=Space)
 
@@ -25,20 +28,34 @@ def mender(space: Space) -> Callable[[np.ndarray], np.ndarray]:
     """A function that moves each row to a nearby point which breaks fewer known constraints."""
 
     @cache
-    def tools() -> tuple[Subproblem, Climber]:
-        whole = tidy(space.known().constraints(), space.budget)
-        terms = Terms.of(whole.network, space.budget)
-        return whole, Climber(terms, Habits(plateau=20), space.rng, space.budget)
+    def whole() -> Subproblem:
+        return tidy(space.known().constraints(), space.budget)
+
+    @cache
+    def nudger() -> Nudger:
+        return Nudger(whole().network, space.rng, space.budget)
+
+    @cache
+    def climber() -> Climber:
+        terms = Terms.of(whole().network, space.budget)
+        return Climber(terms, Habits(plateau=20), space.rng, space.budget)
+
+    def mended(points: np.ndarray) -> np.ndarray:
+        network = whole().network
+        if np.diff(network.linear.starts).max(initial=0) <= _LONG_ROW:
+            return finish(climber().climbing(points))
+        for x in points:
+            nudger().nudge(x)
+        if len(broken := np.flatnonzero(network.scores(points)[0])):
+            points[broken] = finish(climber().climbing(points[broken]))
+        return points
 
     def mend(points: np.ndarray) -> np.ndarray:
         if space.known().has_constraints:
             broken = np.flatnonzero(space.known().scores(points)[0])
-            if len(broken) and tools()[0].network.count:
-                whole, climber = tools()
-                ends = finish(
-                    climber.climbing(np.stack([whole.project(x) for x in points[broken]]))
-                )
-                points[broken] = [whole.lift(x) for x in ends]
+            if len(broken) and whole().network.count:
+                ends = mended(np.stack([whole().project(x) for x in points[broken]]))
+                points[broken] = [whole().lift(x) for x in ends]
         return points
 
     return mend

@@ -47,7 +47,7 @@ class Lattice(NamedTuple):
         if (to_come[0] > rows.upper).any() or (to_come[1] < rows.lower).any():
             raise Stop("solved")
         open_rows, sums = np.zeros(0, np.int32), np.zeros((1, 0), np.int64)
-        layers, nodes, edges = [], [1], 0
+        layers, node_starts, edges = [], [0, 1], 0
         for v, size in enumerate(network.sizes.tolist()):
             own = slice(*reach.rows_of.starts[v : v + 2])
             to_come[:, reach.rows_of.items[own]] -= [reach.least[own], reach.most[own]]
@@ -78,12 +78,12 @@ class Lattice(NamedTuple):
             stays = rows.literals.items[rows.literals.starts[open_rows + 1] - 1] >= starts[v + 1]
             sums, which = _distinct_rows(np.where(is_safe, _SAFE, after)[fits][:, stays])
             layers.append(np.full(fits.size, -1, np.int32))
-            layers[-1][fits.ravel()] = sum(nodes) + which
+            layers[-1][fits.ravel()] = node_starts[-1] + which
             open_rows = open_rows[stays]
-            nodes.append(len(sums))
+            node_starts.append(node_starts[-1] + len(sums))
         lengths = np.array([len(layer) for layer in layers], np.int64)
         successors = np.concatenate([np.zeros(0, np.int32), *layers])
-        return cls(starts, starts_of(np.array(nodes)), starts_of(lengths), successors)
+        return cls(starts, np.array(node_starts, np.int64), starts_of(lengths), successors)
 
 
 def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
