@@ -97,16 +97,22 @@ class Frequencies:
 
 
 class Incremental(Frequencies):
-    """Tables with a rate below 1, which so remember what they have been."""
+    """Independent variables with a rate below 1, which so remember what they have been."""
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"probabilities": self.tables.probabilities}
+        return {"probabilities": self.tables.probabilities[self._is_free()]}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        saved = state["probabilities"].astype(np.float64)
-        if saved.shape != self.tables.probabilities.shape or not ((saved > 0) & (saved <= 1)).all():
+        saved, is_free = state["probabilities"].astype(np.float64), self._is_free()
+        if saved.shape != (is_free.sum(),) or not ((saved > 0) & (saved <= 1)).all():
             raise InputError("these are not the probabilities of these variables")
-        self.tables.weigh(saved)
+        weights = np.ones(len(is_free))
+        weights[is_free] = saved
+        self.tables.weigh(weights)
+
+    def _is_free(self) -> np.ndarray:
+        """For each value, whether its variable has others. Another run may lack the rest."""
+        return np.repeat(self.space.sizes > 1, self.space.sizes)
 
 
 @kernel
