@@ -16,7 +16,7 @@ from grayfactor.models.counting import information
 from grayfactor.models.factorized import Factorized
 from grayfactor.models.fidelity import pair_distance
 from grayfactor.models.graphical import independence
-from grayfactor.models.graphical.chains import Walker
+from grayfactor.models.graphical.chains import Chains
 from grayfactor.models.graphical.growth import Habits, grow
 from grayfactor.models.graphical.guide import Guide
 from grayfactor.models.graphical.markov import kikuchi
@@ -276,7 +276,7 @@ def test_a_long_chain_follows_its_potentials(is_gibbs):
     rng, sizes = np.random.default_rng(0), np.int32([2, 3, 2, 1, 4])
     potentials = random_potentials([[0, 1], [1, 2, 3], [4, 2], [0, 4]], sizes, rng)
     points, weights = np.zeros((20_000, 5), np.int32), weights_of(potentials) ** 0.8
-    Walker(potentials, Budget()).walk(points, np.full(40, 0.8), is_gibbs, rng)
+    Chains(potentials, Budget()).walk(points, np.full(40, 0.8), is_gibbs, rng)
     assert_follows(points, sizes, weights / weights.sum())
 
 

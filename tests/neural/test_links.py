@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from grayfactor.models.links import outstanding
+from grayfactor.models.pairs import outstanding
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1, 1e20])

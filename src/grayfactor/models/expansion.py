@@ -19,7 +19,7 @@ _WHOLE = 2.0**48
 class Expansion:
     def __init__(self, sizes: np.ndarray, base: np.ndarray, value: float) -> None:
         self.sizes, self.base, self._value = sizes, base, value
-        self.tables = CostTables.of(Ragged.of([()]), np.ones(1, np.int64), np.array([value]))
+        self.tables = constant_table(value)
 
     def cells(self, scope: Scope) -> np.ndarray:
         """In the order of a table whose values are counted from the base's."""
@@ -73,6 +73,10 @@ class Expansion:
             np.append(old.starts, old.starts[-1] + face.size),
             np.append(old.costs, by_value),
         )
+
+
+def constant_table(value: float) -> CostTables:
+    return CostTables.of(Ragged.of([()]), np.ones(1, np.int64), np.array([value], np.float64))
 
 
 def widest(scopes: list[Scope]) -> list[Scope]:

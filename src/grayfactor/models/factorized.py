@@ -59,13 +59,15 @@ class Factorized(Tables):
             _sample(self.layout, self._cumulative, uniforms, points[rows])
         return points
 
-    @property
-    def logarithms(self) -> np.ndarray:
+    def log_probability(self, points: np.ndarray, budget: Budget) -> np.ndarray:
+        return self.sums(self._logarithms(), points, budget)
+
+    def potentials(self) -> Potentials:
+        return self.holding(self._logarithms())
+
+    def _logarithms(self) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(self.probabilities)
-
-    def log_probability(self, x: np.ndarray) -> float:
-        return float(self.sums(self.logarithms, x[None], Budget())[0])
 
 
 class Frequencies:
@@ -87,10 +89,10 @@ class Frequencies:
         return self.tables.sample(count, self.space.rng, self.space.budget)
 
     def log_probability(self, points: np.ndarray) -> np.ndarray:
-        return self.tables.sums(self.tables.logarithms, points, Budget())
+        return self.tables.log_probability(points, Budget())
 
     def potentials(self) -> Potentials:
-        return self.tables.holding(self.tables.logarithms)
+        return self.tables.potentials()
 
     def structure(self) -> Links:
         return links_within(self.tables.factorization.scopes, self._points, self.space.sizes)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grayfactor.budget import SLICE, require_memory
+from grayfactor.budget import require_memory
 from grayfactor.errors import InputError
 from grayfactor.jit import kernel
-from grayfactor.models.links import outstanding
 from grayfactor.models.model import Links
+from grayfactor.models.pairs import outstanding
+from grayfactor.models.tables import batches
 from grayfactor.run.population import Population
 from grayfactor.run.space import Space
 
@@ -44,9 +45,8 @@ class NeuralGas:
         points, budget, variables = selected.points, self.space.budget, len(self._spans)
         centres = self._grown(points).nodes * self._spans
         counts, squares = np.zeros(len(centres)), np.zeros_like(centres)
-        for first in range(0, len(points), length := max(1, SLICE // (5 * centres.size + 1))):
-            gaps = points[first : first + length, None] - centres
-            budget.spend(5 * gaps.size)
+        for rows in batches(len(points), 5 * centres.size, budget):
+            gaps = points[rows, None] - centres
             nearest = np.square(gaps / self._spans).sum(2).argmin(1)
             counts += np.bincount(nearest, minlength=len(centres))
             np.add.at(squares, nearest, gaps[np.arange(len(gaps)), nearest] ** 2)

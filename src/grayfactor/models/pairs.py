@@ -13,6 +13,7 @@ from grayfactor.structure.graph import edge_codes
 
 _FAINT = 1e-9
 _SHIFT = 32
+_LEVELS = 256  # of strength, among which a split is sought
 
 
 def codes_of(pairs: np.ndarray) -> np.ndarray:
@@ -42,6 +43,20 @@ def links_within(scopes: Ragged, points: np.ndarray, sizes: np.ndarray) -> Links
     pairs = pairs_within(scopes)
     later = Ragged(starts_of(np.bincount(pairs[:, 0], minlength=len(sizes))), pairs[:, 1].copy())
     return Links(pairs, np.maximum(information_among(points, sizes, later, Budget()), _FAINT))
+
+
+def outstanding(strengths: np.ndarray) -> Links:
+    """From a matrix that couples every pair, most of them a little: the stronger part of the split
+    in two that leaves the least variance within its parts."""
+    upper = np.triu(strengths, 1)
+    values = upper[upper > 0]
+    levels = (values / values.max(initial=0) * (_LEVELS - 1)).astype(np.int64)
+    counts = np.bincount(levels, minlength=_LEVELS)
+    below, totals = np.cumsum(counts), np.cumsum(counts * np.arange(_LEVELS), dtype=float)
+    between = (totals - below * totals[-1] / max(1, len(values))) ** 2
+    between /= np.maximum(1, below * (len(values) - below))
+    pairs = np.argwhere(upper >= values[levels > between.argmax()].min(initial=np.inf))
+    return Links(pairs, upper[tuple(pairs.T)].astype(np.float64))
 
 
 def added(parts: Sequence[Links]) -> Links:

@@ -11,7 +11,7 @@ import numpy as np
 
 from grayfactor.budget import Budget
 from grayfactor.jit import compile_clock
-from grayfactor.models.expansion import Scope
+from grayfactor.models.expansion import Scope, constant_table
 from grayfactor.problem.network import CostTables
 from grayfactor.problem.ragged import Ragged, strides_of
 from grayfactor.problem.rewrite import cell_counts
@@ -50,8 +50,9 @@ class Design:
 
     def tables(self, weights: np.ndarray) -> CostTables:
         """The last weight is the constant."""
-        constant = CostTables.of(Ragged.of([()]), np.ones(1, np.int64), weights[-1:])
-        return CostTables.join(self._layout._replace(costs=weights[:-1]), constant)
+        return CostTables.join(
+            self._layout._replace(costs=weights[:-1]), constant_table(weights[-1])
+        )
 
     def predict(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return weights[self.read[rows]].sum(axis=1) + weights[-1]

@@ -84,7 +84,8 @@ class Fitter:
         self._model = design.tables(weights)
         residuals = values - design.predict(weights, rows)
         pairs = neglected_pairs(seen.points[rows], inquiry.sizes, residuals, inquiry.budget)
-        self.adopt([pair for pair in pairs if pair not in self._scopes][:_PAIRS_A_ROUND])
+        fitted = set(self._scopes)
+        self.adopt([pair for pair in pairs if pair not in fitted][:_PAIRS_A_ROUND])
 
         barriers = [*self._crashes(design, seen.broken), *self._own_constraint(seen)]
         doubts = (

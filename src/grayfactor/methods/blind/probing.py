@@ -10,9 +10,7 @@ from grayfactor.methods.blind.archive import Archive
 from grayfactor.methods.blind.climb import ascend
 from grayfactor.methods.blind.prober import WIDEST_TABLE, Prober
 from grayfactor.methods.blind.surrogate import Surrogate
-from grayfactor.models.expansion import Scope
-from grayfactor.problem.network import CostTables
-from grayfactor.problem.ragged import Ragged
+from grayfactor.models.expansion import Scope, constant_table
 from grayfactor.problem.rewrite import log_cells
 from grayfactor.run.ledger import FAILED, VIOLATED
 from grayfactor.run.population import Population
@@ -90,8 +88,8 @@ class Probing:
             if archive.best.broken[0]:
                 yield inquiry.draw(inquiry.width())
         while archive.best.broken[0] > FAILED and work < _MOST_WORK:  # known constraints are hard
-            nothing = CostTables.of(Ragged.of([()]), np.ones(1, np.int64), np.zeros(1))
-            x, _ = self._surrogate.optimum(nothing, archive.best.points[0], work := 4 * work)
+            work *= 4
+            x, _ = self._surrogate.optimum(constant_table(0), archive.best.points[0], work)
             if x is not None:
                 yield x[None]
                 break
@@ -132,8 +130,8 @@ class Probing:
         else:
             yield from prober.test()
         has_changed = len(prober.model.tables.table) > self._solved_tables
-        is_due = self._inquiry.calls() > 2 * self._solved_at or inquiry.affordable() < 4 * _HUNT
-        can_do_better = not self._is_proved and self._work < _WORK_A_CALL * self._inquiry.calls()
+        is_due = inquiry.calls() > 2 * self._solved_at or inquiry.affordable() < 4 * _HUNT
+        can_do_better = not self._is_proved and self._work < _WORK_A_CALL * inquiry.calls()
         if (has_changed and is_due) or (prober.misses >= _QUIET and (has_changed or can_do_better)):
             self._work *= 1 if has_changed else 2
             yield from self._solve(prober)

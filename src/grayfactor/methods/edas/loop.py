@@ -10,7 +10,12 @@ import numpy as np
 
 from grayfactor.budget import SLICE, Budget, Stop, require_memory
 from grayfactor.errors import InputError, LimitError
-from grayfactor.methods.edas.variation import Surrogate, block_mutation, blocks_of, guided_mutation
+from grayfactor.methods.edas.variation import (
+    BlockSearch,
+    block_mutation,
+    blocks_of,
+    guided_mutation,
+)
 from grayfactor.methods.populations import batch_sizes, evaluated, gathered, side_by_side
 from grayfactor.models.experience import Experience, restore
 from grayfactor.models.fidelity import divergence, pair_distance
@@ -129,7 +134,7 @@ class _Lineage:
     def _children(self, members: Population, selected: Population) -> Iterator[np.ndarray]:
         space, rules, model = self._space, self._rules, self._model
         total, number = math.ceil(rules.children * self._size), next(self._fits)
-        surrogate = rules.substructural and Surrogate(members, blocks_of(model, space), space)
+        climber = rules.substructural and BlockSearch(members, blocks_of(model, space), space)
         proposed = min(total - 1, rules.propagation)
         for batch, length in enumerate(batch_sizes(space, total - proposed)):
             points = _checked(model.sample(length), length, space.sizes)
@@ -138,8 +143,8 @@ class _Lineage:
             if rules.guided < 1:
                 best = members.points[members.ranking()[0]]
                 points = guided_mutation(points, best, rules.guided, space)
-            if surrogate:
-                surrogate.improve(points[: math.ceil(rules.substructural * length)])
+            if climber:
+                climber.improve(points[: math.ceil(rules.substructural * length)])
             yield points
         for batch, length in enumerate(batch_sizes(space, proposed)):
             noises = np.minimum(1.0, batch + np.arange(length))

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from grayfactor.models.graphical.chains import Walker
+from grayfactor.models.graphical.chains import Chains
 from grayfactor.models.model import Graphical, Structured
 from grayfactor.models.pairs import links_of
 from grayfactor.models.tables import Tables
@@ -55,18 +55,17 @@ def block_mutation(
             settings = rng.integers(0, sizes, (_MOST_TRIED, len(block)))
         trials = best.points.repeat(len(settings), axis=0)
         trials[:, block] = settings
-        both = Population.join([best, (yield trials)])
-        best = both.take(both.ranking()[:1])
+        best = Population.join([best, (yield trials)]).best()
     return best
 
 
-class Surrogate:
-    """Fitness as a sum over blocks, for substructural search (Lima and others, 2006)."""
+class BlockSearch:
+    """Substructural search, on a surrogate that is a sum over blocks (Lima and others, 2006)."""
 
     def __init__(self, members: Population, blocks: Ragged, space: Space) -> None:
         tables, budget, merit = Tables.joint(blocks, space.sizes), space.budget, merits(members)
         values = tables.regression(members.points, merit, budget)
-        self._walker, self._rng = Walker(tables.holding(values), budget), space.rng
+        self._chains, self._rng = Chains(tables.holding(values), budget), space.rng
         budget.spend(100 * len(values))
         # A cell's mean is drawn towards that of all by one more point.
         means = tables.counts(members.points, budget, merit - merit.mean())
@@ -77,4 +76,4 @@ class Surrogate:
 
     def improve(self, points: np.ndarray) -> None:
         """Give each block the setting of the best mean fitness, where the surrogate gains."""
-        self._walker.climb(points, self._settings, self._rng)
+        self._chains.climb(points, self._settings, self._rng)

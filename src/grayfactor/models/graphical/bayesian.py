@@ -56,7 +56,7 @@ class BayesianNetwork(Frequencies):
         (pairs, gains), sizes = self.structure(), self.space.sizes
         tables = Factorized(approximate(Ragged.of(pairs), gains, sizes, _TREE_AS_TABLE), sizes)
         tables.fit(self._points, self.space.budget)
-        return tables.holding(tables.logarithms)
+        return tables.potentials()
 
     def _by_child(self, children: np.ndarray, entries: np.ndarray) -> Ragged:
         """The distinct entries of each variable."""

@@ -21,7 +21,7 @@ class _Views(NamedTuple):
     strides: np.ndarray
 
 
-class Walker:
+class Chains:
     """With `is_local`, table `v` is the conditional of variable `v`, and no other reads it."""
 
     def __init__(self, potentials: Potentials, budget: Budget, is_local: bool = False) -> None:

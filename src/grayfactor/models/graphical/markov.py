@@ -7,7 +7,7 @@ import numpy as np
 
 from grayfactor.budget import Budget
 from grayfactor.models.factorized import Factorized
-from grayfactor.models.graphical.chains import Walker
+from grayfactor.models.graphical.chains import Chains
 from grayfactor.models.graphical.guide import Guide
 from grayfactor.models.graphical.independence import (
     Graph,
@@ -61,8 +61,8 @@ class _Network:
             points = rng.choice(self._points, count)
         else:
             points = rng.integers(0, sizes, (count, len(sizes)), np.int32)
-        walker = Walker(self._potentials, budget, self._is_local)
-        walker.walk(points, self._betas(), self._sampler == "gibbs", rng)
+        chains = Chains(self._potentials, budget, self._is_local)
+        chains.walk(points, self._betas(), self._sampler == "gibbs", rng)
         return points
 
     def potentials(self) -> Potentials:
@@ -100,7 +100,7 @@ class JunctionGraph(_Tested):
         tables = Factorized(factorization, self._space.sizes)
         tables.fit(selected.points, budget)
         self._tables = tables
-        return graph, tables.holding(tables.logarithms)
+        return graph, tables.potentials()
 
     def sample(self, count: int) -> np.ndarray:
         if self._sampler == "ancestral":
@@ -108,7 +108,7 @@ class JunctionGraph(_Tested):
         return super().sample(count)
 
     def log_probability(self, points: np.ndarray) -> np.ndarray:
-        return self._tables.sums(self._tables.logarithms, points, Budget())
+        return self._tables.log_probability(points, Budget())
 
 
 class Kikuchi(_Tested):

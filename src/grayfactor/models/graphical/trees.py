@@ -93,7 +93,7 @@ def _joint_logs(
     trees: list[Factorized], shares: np.ndarray, points: np.ndarray, budget: Budget
 ) -> np.ndarray:
     """Of the probability of each tree together with each point."""
-    logs = [tree.sums(tree.logarithms, points, budget) for tree in trees]
+    logs = [tree.log_probability(points, budget) for tree in trees]
     return np.array(logs) + np.log(shares)[:, None]
 
 

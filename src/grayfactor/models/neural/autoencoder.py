@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from grayfactor.errors import InputError
-from grayfactor.models.neural.encoding import Layer, logistic
+from grayfactor.models.neural.encoding import Layers, logistic
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled
 from grayfactor.models.neural.training import BATCH, Course, Pace, Rule, Weights
@@ -17,7 +17,7 @@ from grayfactor.run.population import Population
 from grayfactor.run.space import Space
 
 
-def _rebuilt(weights: Weights, layers: dict[str, Layer], units: Array) -> Array:
+def _rebuilt(weights: Weights, layers: Layers, units: Array) -> Array:
     """The logits of the reconstruction. The decoder has the encoder's weights."""
     code = layers["h"].means(units @ weights["links"] + weights["hidden"])
     return code @ weights["links"].T + weights["visible"]
@@ -34,7 +34,7 @@ _DENOISE = Rule(_denoise)
 
 @compiled
 def _sample(
-    weights: Weights, layers: dict[str, Layer], units: Array, key: Array, share: Array, steps: Array
+    weights: Weights, layers: Layers, units: Array, key: Array, share: Array, steps: Array
 ) -> Array:
     noise, visible = Noise(key), layers["v"]
 
@@ -49,9 +49,6 @@ def _sample(
 class _Autoencoder(NeuralModel):
     SHAPES: ClassVar = {"links": "vh", "visible": "v", "hidden": "h"}
     PASSES = 5
-
-    def _couplings(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.weights["links"], self.weights["links"]
 
 
 class Denoiser(_Autoencoder):

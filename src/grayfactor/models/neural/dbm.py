@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from grayfactor.models.neural.encoding import Layer, logistic
+from grayfactor.models.neural.encoding import Layers, logistic
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled
 from grayfactor.models.neural.rbm import CONTRAST
@@ -17,8 +17,6 @@ from grayfactor.run.space import Space
 _MEAN_FIELD_STEPS = 10
 _PARTICLE_STEPS = 5
 _JOINT_COST = 5  # of a step of joint training, in steps of pretraining
-
-Layers = dict[str, Layer]
 
 
 def _upward(weights: Weights, visible: Array) -> Array:
@@ -133,6 +131,3 @@ class Dbm(NeuralModel):
             is_on = self.space.rng.random(chances.shape) < chances * self.layers["h"].used
             features[first : first + BATCH] = is_on
         return features
-
-    def _couplings(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.weights["links"], self.weights["links"]

@@ -65,6 +65,9 @@ class Layer(NamedTuple):
         return pool(numbers.T, self.heads, len(self.used), indices_are_sorted=True)[self.heads].T
 
 
+Layers = dict[str, Layer]  # by their letters
+
+
 class Encoding:
     """A bit's unit is on at its value 1 or, if the bit is flipped, at its value 0."""
 

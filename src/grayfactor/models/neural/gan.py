@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import jax
 import numpy as np
 
-from grayfactor.models.neural.encoding import Layer
+from grayfactor.models.neural.encoding import Layers
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled
 from grayfactor.models.neural.training import Course, Pace, Rule, Weights
@@ -15,17 +15,17 @@ _PROBES = 1000
 _LAG = 0.5  # the generator's rate, over the discriminator's
 
 
-def _forged(weights: Weights, layers: dict[str, Layer], seeds: Array) -> Array:
+def _forged(weights: Weights, layers: Layers, seeds: Array) -> Array:
     hidden = jax.nn.relu(seeds @ weights["source"] + weights["hidden"]) * layers["h"].used
     return hidden @ weights["output"].T + weights["visible"]
 
 
-def _seeds(layers: dict[str, Layer], rows: int, noise: Noise) -> Array:
+def _seeds(layers: Layers, rows: int, noise: Noise) -> Array:
     used = layers["h"].used
     return (2 * noise.uniform((rows, len(used))) - 1) * used
 
 
-def _judged(weights: Weights, layers: dict[str, Layer], units: Array) -> Array:
+def _judged(weights: Weights, layers: Layers, units: Array) -> Array:
     """The discriminator's logit that each row is real."""
     centred = units - 0.5 * layers["v"].used
     hidden = jax.nn.relu(centred @ weights["critic"] + weights["critic_bias"]) * layers["d"].used
@@ -51,7 +51,7 @@ _CONTEST = Rule(_contest)
 
 
 @compiled
-def _sample(weights: Weights, layers: dict[str, Layer], units: Array, key: Array) -> Array:
+def _sample(weights: Weights, layers: Layers, units: Array, key: Array) -> Array:
     noise = Noise(key)
     return layers["v"].draw(_forged(weights, layers, _seeds(layers, len(units), noise)), noise)
 

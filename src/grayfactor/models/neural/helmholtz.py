@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 import numpy as np
 
-from grayfactor.models.neural.encoding import Layer, logistic
+from grayfactor.models.neural.encoding import Layers, logistic
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled
 from grayfactor.models.neural.training import Course, Pace, Rule, Weights
 from grayfactor.run.space import Space
 
 
-def _dream(weights: Weights, layers: dict[str, Layer], rows: int, noise: Noise) -> Any:
+def _dream(weights: Weights, layers: Layers, rows: int, noise: Noise) -> Any:
     """From the top down: the causes, and what they generate."""
     causes = layers["h"].draw(jnp.tile(weights["prior"], (rows, 1)), noise)
     return causes, layers["v"].draw(_generated(weights, causes), noise)
@@ -48,7 +48,7 @@ _WAKE_SLEEP = Rule(_wake_sleep)
 
 
 @compiled
-def _sample(weights: Weights, layers: dict[str, Layer], units: Array, key: Array) -> Array:
+def _sample(weights: Weights, layers: Layers, units: Array, key: Array) -> Array:
     return _dream(weights, layers, len(units), Noise(key))[1]
 
 

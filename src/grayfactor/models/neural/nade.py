@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from grayfactor.models.neural.encoding import Layer
+from grayfactor.models.neural.encoding import Layer, Layers
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled, padded
 from grayfactor.models.neural.training import Course, Pace, Rule, Weights
@@ -41,7 +41,7 @@ _LIKELIHOOD = Rule(_likelihood, adaptive=True, batch=_BATCH)
 
 
 @compiled
-def _sample(weights: Weights, layers: dict[str, Layer], units: Array, key: Array) -> Array:
+def _sample(weights: Weights, layers: Layers, units: Array, key: Array) -> Array:
     """Ancestral sampling. A variable's value is that of its greatest score; a bit's 0 scores 0."""
     visible, rows = layers["v"], len(units)
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from grayfactor.budget import SLICE, require_memory
 from grayfactor.errors import InputError, LimitError
-from grayfactor.models.links import outstanding
 from grayfactor.models.model import Links
 from grayfactor.models.neural.encoding import Encoding, Layer
 from grayfactor.models.neural.programs import keys, padded
-from grayfactor.models.neural.training import BATCH, LAUNCH, Course, Rule, Weights, step_work
+from grayfactor.models.neural.training import BATCH, LAUNCH, Course, Rule, Weights
+from grayfactor.models.pairs import outstanding
 from grayfactor.run.population import Population
 from grayfactor.run.space import Space
 
@@ -104,8 +104,8 @@ class NeuralModel:
 
     def _couplings(self) -> tuple[np.ndarray, np.ndarray]:
         """Two tables with a row for each visible unit: the product of an earlier unit's row of the
-        first and a later one's of the second is their coupling."""
-        raise NotImplementedError
+        first and a later one's of the second is their coupling. Here both are the tied `links`."""
+        return self.weights["links"], self.weights["links"]
 
     def _work(self) -> float:
         """Of one step of training."""
@@ -113,7 +113,8 @@ class NeuralModel:
         cells = sum(math.prod(shape) for shape in shapes if len(shape) > 1)
         units = sum(shape[0] for shape in shapes if len(shape) == 1)
         mixed = 0 if self.encoding.layer.heads is None else 3 * padded(self.encoding.width)
-        return step_work(self.PASSES * cells, self.PASSES * (units / 3 + mixed)) + 2 * cells
+        a_row = self.PASSES * cells / 40 + self.PASSES * (units / 3 + mixed)
+        return 10_000 + BATCH * a_row + 2 * cells
 
     def _bytes(self) -> int:
         return 4 * _COPIES * sum(math.prod(map(padded, self._shape(name))) for name in self.SHAPES)

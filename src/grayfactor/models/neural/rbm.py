@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from grayfactor.budget import SLICE
+from grayfactor.budget import Budget
 from grayfactor.models.factorized import Factorized
-from grayfactor.models.neural.encoding import Layer
+from grayfactor.models.neural.encoding import Layers
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled
 from grayfactor.models.neural.training import Course, Pace, Rule, Weights
+from grayfactor.models.tables import batches
 from grayfactor.run.population import Population
 from grayfactor.run.space import Space
 
@@ -36,9 +37,7 @@ CONTRAST = Rule(_contrast)
 
 
 @compiled
-def _gibbs(
-    weights: Weights, layers: dict[str, Layer], units: Array, key: Array, steps: Array
-) -> Any:
+def _gibbs(weights: Weights, layers: Layers, units: Array, key: Array, steps: Array) -> Any:
     def step(turn: Array, visible: Array) -> Array:
         noise = Noise(key).fork(turn)
         hidden = layers["h"].draw(visible @ weights["links"] + weights["hidden"], noise)
@@ -57,9 +56,6 @@ class _Machine(NeuralModel):
 
     def _learn(self, points: np.ndarray) -> Weights:
         return self._trained(CONTRAST, self._untrained(0.1, points), points, self._course, 1, 1)
-
-    def _couplings(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.weights["links"], self.weights["links"]
 
 
 class Rbm(_Machine):
@@ -92,10 +88,8 @@ class RbmMarginals(_Machine):
         biases = encoding.by_value(self.weights["visible"])
         # The prior weighs as much as one parent, so that no value dies out.
         totals, work = 1 / np.repeat(sizes, sizes), 20 * links.size + 50 * len(links)
-        for first in range(0, selected.size, length := max(1, SLICE // max(1, work))):
-            points = selected.points[first : first + length]
-            self.space.budget.spend(work * len(points))
-            own = links[points + encoding.value_starts[:-1]]
+        for rows in batches(selected.size, work, self.space.budget):
+            own = links[selected.points[rows] + encoding.value_starts[:-1]]
             others = own.sum(1, keepdims=True) - own + self.weights["hidden"][:hidden]
             inputs = np.repeat(others, sizes, axis=1) + links
             softplus = np.maximum(inputs, 0) + np.log1p(np.exp(-np.abs(inputs)))
@@ -106,4 +100,4 @@ class RbmMarginals(_Machine):
         return self._marginals.sample(count, self.space.rng, self.space.budget)
 
     def log_probability(self, points: np.ndarray) -> np.ndarray:
-        return np.log(self._marginals.probabilities)[points + self._marginals.starts[:-1]].sum(1)
+        return self._marginals.log_probability(points, Budget())

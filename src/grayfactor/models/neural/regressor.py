@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from grayfactor.models.neural.encoding import Layer
+from grayfactor.models.neural.encoding import Layer, Layers
 from grayfactor.models.neural.network import NeuralModel
 from grayfactor.models.neural.programs import Array, Noise, compiled, keys
 from grayfactor.models.neural.training import Course, Pace, Rule, Weights
@@ -22,7 +22,7 @@ _PROBES = 1000
 _TINY = 1e-6
 
 
-def _predicted(weights: Weights, layers: dict[str, Layer], units: Array) -> Array:
+def _predicted(weights: Weights, layers: Layers, units: Array) -> Array:
     signals = 2 * units - layers["v"].used
     for depth in range(_DEPTH):
         inputs = signals @ weights[f"links_{depth}"] + weights[f"hidden_{depth}"]

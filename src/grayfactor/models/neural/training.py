@@ -153,8 +153,3 @@ class Rule:
             return (jax.tree.map(move, weights, directions), motion, memory), total + error
 
         return jax.lax.fori_loop(0, count, step, (state, jnp.float32(0)))
-
-
-def step_work(cells: float, units: float, batch: int = BATCH) -> float:
-    """Of a step that takes each row through so many weights, and so many units, all told."""
-    return 10_000 + batch * (cells / 40 + units)
