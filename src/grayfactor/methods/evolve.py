@@ -14,7 +14,6 @@ from grayfactor.problem.network import Network
 from grayfactor.problem.rewrite import as_tables
 from grayfactor.run.search import Point, Search
 
-_SMALL_TABLE = 16  # cells; a clause this short anneals faster as a table
 _GROWTH = 3.0  # of one deep run over the last
 _HEAD_START = 6
 _SHORT_RUN = 150  # sweeps
@@ -28,6 +27,7 @@ _INNER_PARENTS = 5
 _STALLED = 4  # reheats in a row that gain nothing
 _SHORT_REHEAT, _DEEP_REHEAT = 25.0, 600.0  # sweeps
 
+SHORT_CLAUSE = 16  # cells; a clause this short anneals faster as a table
 REHEATING = 16.0  # the weight of that tactic, while it keeps gaining
 
 
@@ -36,7 +36,7 @@ class Evolution:
 
     def __init__(self, search: Search) -> None:
         self._search, self._rng, self._budget = search, search.rng, search.budget
-        self._network = as_tables(search.network, _SMALL_TABLE, search.budget)
+        self._network = as_tables(search.network, SHORT_CLAUSE, search.budget)
         self._annealer = self._annealer_for(self._network, least_penalty(self._network))
         self.can_breed = not self._network.is_diffuse  # dense mixes never fall into small pieces
         search.offer(search.judge(self._annealer.first[0]))

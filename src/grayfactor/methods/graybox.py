@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grayfactor.budget import Budget
+from grayfactor.budget import Answer, Budget, Steps, finish
 from grayfactor.models.factorized import Factorized
 from grayfactor.operators.annealing.annealer import least_penalty
 from grayfactor.operators.climbing.climber import Climber, Habits
@@ -45,6 +45,23 @@ def starts(search: Search, init: str) -> Draw:
     return starting_with(start, lambda count: model.sample(count, rng, budget))
 
 
+def reporting(
+    search: Search, steps: Steps[Answer], point: Callable[[], np.ndarray], period: int = 100
+) -> Steps[Answer]:
+    """The same steps, which may outlast the run. So their point is offered on the way, once in
+    `period` times the network's size in work."""
+    budget, reported = search.budget, search.budget.work
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value
+        if budget.work > reported + period * search.network.size:
+            search.offer(search.judge(point()))
+            reported = budget.work
+        yield
+
+
 def climbs(
     search: Search, radius: int, improve: str = "first", plateau: int = 0
 ) -> Callable[[np.ndarray], np.ndarray]:
@@ -60,26 +77,15 @@ def climbs(
         swapper = Swapper(as_tables(network, SMALL_TABLE, budget), budget)
 
     def descend(swapper: Swapper, x: np.ndarray) -> np.ndarray:
-        reported = budget.work
-        for _ in swapper.descending(x, search.rng, budget):
-            if budget.work > reported + 100 * network.size:
-                search.offer(search.judge(swapper.ends()[0]))
-                reported = budget.work
+        steps = swapper.descending(x, search.rng, budget)
+        finish(reporting(search, steps, lambda: swapper.ends()[0]))
         search.offer(search.judge(end := swapper.ends()[0]))
         return end
 
     def climb(starts: np.ndarray) -> np.ndarray:
         if swapper:
             starts = np.array([descend(swapper, x) for x in starts])
-        steps, reported = climber.climbing(starts), budget.work
-        try:
-            while True:
-                next(steps)
-                if budget.work > reported + 100 * network.size:  # a climb may outlast the run
-                    search.offer(search.judge(climber.point))
-                    reported = budget.work
-        except StopIteration as end:
-            return end.value
+        return finish(reporting(search, climber.climbing(starts), lambda: climber.point))
 
     return climb
 
@@ -138,6 +144,5 @@ def hybrid_ga(search: Search, init: str, **habits: Any) -> None:
             parents = Population.join([waiting.pop(stage), winner])
             swapped = search.rng.random(search.network.count) < 0.5
             children = search.submit(climb(np.where(swapped, parents.points[::-1], parents.points)))
-            family = Population.join([children, parents])
-            winner, stage = family.take(family.ranking()[:1]), stage + 1
+            winner, stage = Population.join([children, parents]).best(), stage + 1
         waiting[stage] = winner

@@ -6,6 +6,7 @@ from itertools import count
 from grayfactor.budget import finish
 from grayfactor.inference.exact import plan_exactly
 from grayfactor.inference.reductions import reduce
+from grayfactor.methods.evolve import SHORT_CLAUSE
 from grayfactor.methods.race import race
 from grayfactor.methods.tactics import WIDEST_FACTOR, eliminate_all
 from grayfactor.methods.weigh import weigh_clauses
@@ -24,7 +25,7 @@ def exact(search: Search) -> None:
 
 def anneal(search: Search, sweeps: int) -> None:
     """Runs of `sweeps` sweeps or, at 0, runs that double in length while there is time."""
-    network = as_tables(search.network, 16, search.budget)
+    network = as_tables(search.network, SHORT_CLAUSE, search.budget)
     if not is_plain(network.linear).all():
         network = as_tables(network, WIDEST_FACTOR, search.budget)
     if len(network.linear.lower):

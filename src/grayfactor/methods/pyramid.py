@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from grayfactor.budget import Steps, finish
-from grayfactor.methods.graybox import climbs, starts
+from grayfactor.methods.graybox import climbs, reporting, starts
 from grayfactor.methods.populations import evaluated
 from grayfactor.models.linkage import tree
 from grayfactor.operators.climbing.fields import Terms
@@ -83,12 +83,8 @@ def gray_p3(search: Search, init: str, **habits: Any) -> None:
     grafter = Grafter(network, Terms.of(network, budget), search.rng, budget)
 
     def mixing(member: Population, level: Level) -> Steps[Population]:
-        reported = budget.work
-        for _ in grafter.grafting(member.points[0], level.points):
-            if budget.work > reported + 300 * network.size:  # a level may outlast the run
-                search.offer(search.judge(grafter.point))
-                reported = budget.work
-            yield
+        steps = grafter.grafting(member.points[0], level.points)
+        yield from reporting(search, steps, lambda: grafter.point, period=300)
         return search.submit(grafter.point[None])
 
     while True:

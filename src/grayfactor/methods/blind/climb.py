@@ -22,7 +22,8 @@ def climb_blindly(space: Space) -> Proposals:
 def ascend(here: Population, space: Space) -> Evaluating:
     """Take improving changes of one variable, trying as many at once as there are workers.
 
-    Where several of them improve, they are also tried together.
+    Where several of them improve, they are also tried together. So one point fills a batch, where
+    `mixing.climb` needs a point for each worker.
     """
     sizes = space.sizes
     variables, values = np.repeat(np.arange(len(sizes)), sizes), runs(0 * sizes, sizes)

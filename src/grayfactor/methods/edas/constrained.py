@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from grayfactor.methods.edas.factorized import fda_model
+from grayfactor.methods.edas.factorized import fda_tables
 from grayfactor.methods.edas.preset import eda, on_factors
 from grayfactor.methods.method import on_each_worker
 from grayfactor.methods.options import Option
@@ -36,7 +36,7 @@ def _propose(space: Space, sampling: str, width: int, **settings: Any) -> Propos
     else:
 
         def new_model() -> Model:
-            return Masked(space, fda_model(space, width).tables, constraints)
+            return Masked(space, fda_tables(space, width), constraints)
 
     unfitted = new_model()
 

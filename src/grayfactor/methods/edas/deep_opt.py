@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from grayfactor.budget import CALL, require_memory
-from grayfactor.errors import InputError
-from grayfactor.models.experience import Experience, restore
+from grayfactor.methods.edas.loop import resumed
+from grayfactor.models.experience import Experience
 from grayfactor.models.model import Model
 from grayfactor.operators.selection import generational, tournament
 from grayfactor.run.population import Population
@@ -34,11 +34,7 @@ def deep_opt(
     pool = min(pool, max(population, _MOST_VALUES // variables))
     require_memory((40 * population + 12 * pool) * (variables + 4), "the pool")
     mutation = mutation or min(_USUAL_MUTATION, _MOST_MUTATIONS / variables)
-    if len(reuse) > 1:
-        raise InputError(f"option 'reuse' takes one model, not {len(reuse)}")
-    model, space.findings.scopes = new_model(space), space.scopes
-    for saved in reuse:
-        restore(model, saved, space.sizes)
+    model, space.findings.scopes = resumed(new_model(space), reuse, space), space.scopes
     starts = model.sample(population) if reuse else space.draw(population)
     latest: deque[Population] = deque(maxlen=math.ceil(pool / population))
     while True:

@@ -27,15 +27,19 @@ def _pbil(space: Space, rate: float) -> Incremental:
     return Incremental(space, Factorized.independent(space.sizes, rate))
 
 
-def fda_model(space: Space, width: int) -> Frequencies:
+def _fda(space: Space, width: int) -> Frequencies:
+    return Frequencies(space, fda_tables(space, width))
+
+
+def fda_tables(space: Space, width: int) -> Factorized:
+    """At that width, or a smaller one if they would be too large."""
     room = _MOST_CELLS + 32 * space.sizes.sum()
     while True:
         factorization = factorization_of(space, width)
         cells = cell_counts(factorization.scopes, space.sizes).sum()
         if not width or cells <= room:
-            break
+            return Factorized(factorization, space.sizes)
         width = max(0, width - math.ceil(math.log2(cells / room)))
-    return Frequencies(space, Factorized(factorization, space.sizes))
 
 
 def factorization_of(space: Space, width: int) -> Factorization:
@@ -62,7 +66,7 @@ METHODS = (
     eda(
         "fda",
         "Draws from a factorization of the problem's structure: exact if that is narrow.",
-        fda_model,
+        _fda,
         width=Option(8, "A factor is given at most 2^width joint values", most=24),
     ),
 )

@@ -57,7 +57,7 @@ def evolve(space: Space, new_model: Callable[[Space], Model], rules: Rules) -> P
     fits, space.findings.scopes = count(1), space.scopes
 
     def found(size: int) -> _Lineage:
-        return _Lineage(space, _fit_for(rules, new_model(space), space), rules, size, fits)
+        return _Lineage(space, _prepared(rules, new_model(space), space), rules, size, fits)
 
     if not rules.population:
         yield from side_by_side(space, found, _FIRST_SIZE)
@@ -69,8 +69,8 @@ def evolve(space: Space, new_model: Callable[[Space], Model], rules: Rules) -> P
             raise Stop("finished")
 
 
-def _fit_for(rules: Rules, model: Model, space: Space) -> Model:
-    """The same model, once it is known to have what the rules ask for."""
+def _prepared(rules: Rules, model: Model, space: Space) -> Model:
+    """The same model, once it is known to have what the rules ask for, and resumed."""
     if rules.propagation and not isinstance(model, Graphical):
         raise InputError("option 'propagation' needs a model that is one product of tables")
     if (rules.blocks == "yes" or rules.substructural) and not isinstance(model, Structured):
@@ -81,10 +81,15 @@ def _fit_for(rules: Rules, model: Model, space: Space) -> Model:
             f"reading this model's links takes about {work / 1e9:.2g} s, too long to keep time "
             "limits; leave out 'record', 'blocks' and 'substructural', and inspect the result"
         )
-    if len(rules.reuse) > 1:
-        raise InputError(f"option 'reuse' takes one model, not {len(rules.reuse)}")
-    for saved in rules.reuse:
-        restore(model, saved, space.sizes)
+    return resumed(model, rules.reuse, space)
+
+
+def resumed(model: Model, reuse: Sequence[Experience], space: Space) -> Model:
+    """The same model, in the state of the saved one if there is one."""
+    if len(reuse) > 1:
+        raise InputError(f"option 'reuse' takes one model, not {len(reuse)}")
+    if reuse:
+        restore(model, reuse[0], space.sizes)
     return model
 
 

@@ -109,7 +109,7 @@ def _split_by_degree(
         cells = costs[tables.starts[tables.table[factors], None] + np.arange(2**arity)]
         bits = [1 << axis for axis in reversed(range(arity))]
         if arity > 2:
-            is_low = _is_quadratic(cells, bits)
+            is_low = _is_quadratic(cells)
             if not is_low.all():
                 rest.append((scopes[~is_low], cells[~is_low].astype(np.float32)))
             scopes, cells = scopes[is_low], cells[is_low]
@@ -122,7 +122,7 @@ def _split_by_degree(
     return bias, np.concatenate(pairs), np.concatenate(couplings), rest
 
 
-def _is_quadratic(cells: np.ndarray, bits: list[int]) -> np.ndarray:
+def _is_quadratic(cells: np.ndarray) -> np.ndarray:
     """Which tables, as polynomials, have no term of three or more bits."""
     monomials = np.arange(cells.shape[1])
     signs = (-1.0) ** np.bitwise_count(monomials[:, None] ^ monomials)
