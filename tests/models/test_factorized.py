@@ -33,7 +33,7 @@ def test_a_fit_recovers_a_distribution_of_its_structure_and_samples_follow_it(rn
     model = Factorized(factorization_for(network, 8, rng), network.sizes)
     counts = np.rint(odds * 10**5).astype(int)
     model.fit(np.repeat(every, counts, axis=0), Budget(), stir=0)
-    fitted = np.exp([model.log_probability(x) for x in every])
+    fitted = np.exp(model.log_probability(every, Budget()))
     assert fitted == pytest.approx(odds, abs=1e-4)
     drawn = np.ravel_multi_index(model.sample(10**5, rng, Budget()).T, network.sizes)
     assert chisquare(np.bincount(drawn, minlength=len(every)), 10**5 * fitted).pvalue > 1e-3

@@ -267,7 +267,7 @@ def test_kikuchi_on_a_chordal_graph_is_the_junction_tree(rng):
     tree = Factorized(factorization, sizes)
     tree.fit(points, Budget(), stir=factorization.new.rows / 7)  # the same prior
     weights = weights_of(kikuchi(graph, points, sizes, Budget()))
-    assert weights == pytest.approx(weights_of(tree.holding(tree.logarithms)))
+    assert weights == pytest.approx(weights_of(tree.potentials()))
     assert weights.sum() == pytest.approx(1)
 
 
