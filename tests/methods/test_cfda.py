@@ -7,10 +7,12 @@ import pytest
 
 import grayfactor as gf
 from grayfactor.budget import Budget, Stop
+from grayfactor.methods.mending import mender
 from grayfactor.models.factorized import Factorized
 from grayfactor.models.lattice import Lattice, Paths
 from grayfactor.models.masked import Constraints, Masked
-from grayfactor.problem.rows import is_plain
+from grayfactor.operators.nudging import Nudger
+from grayfactor.problem.rows import hard_rows, is_plain
 from grayfactor.problem.view import View
 from grayfactor.run.population import Population
 from grayfactor.run.space import Space
@@ -113,3 +115,32 @@ def test_a_lattice_that_is_too_large_is_refused():
     with pytest.raises(gf.LimitError, match="sampling=masking"):
         gf.solve(problem, "cfda", options={"sampling": "lattice"}, workers=1)
     assert gf.solve(problem, "cfda", max_evaluations=2000, seed=0, workers=1).value == 0
+
+
+@seeded(60)
+def test_a_nudge_never_takes_the_sums_further_from_their_ranges(rng):
+    network = any_network(rng)
+    rows, x = hard_rows(network, Budget()), network.random_point(rng)
+
+    def distance():
+        literals = np.arange(network.literal_starts[-1])
+        sums = rows.sums(np.isin(literals, network.literal_starts[:-1] + x))
+        return np.maximum(rows.lower - sums, sums - rows.upper).clip(0).sum()
+
+    before = distance()
+    Nudger(network, rng, Budget()).nudge(x)
+    assert distance() <= before
+    assert ((x >= 0) & (x < network.sizes)).all()
+
+
+def test_a_start_under_a_long_sum_is_mended_evenly_by_the_fewest_changes_in_linear_work():
+    rng, works = np.random.default_rng(0), []
+    for count in (2000, 20_000):
+        space = space_of(View(choosing(count, count // 10, count // 10).objective).network, rng)
+        drawn = rng.integers(2, size=(2, count), dtype=np.int32)
+        mended = mender(space)(drawn.copy())
+        assert (mended.sum(axis=1) == count // 10).all()
+        assert (mended <= drawn).all()
+        assert mended[:, : count // 2].mean() == pytest.approx(0.1, abs=0.02)
+        works.append(space.budget.work)
+    assert works[1] < 12 * works[0]

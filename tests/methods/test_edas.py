@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -230,6 +231,22 @@ def test_a_reused_model_goes_on_from_where_it_stopped(tmp_path):
         run(TRAP, "pbil", reuse=tmp_path / "model")
     with pytest.raises(gf.InputError, match="keeps what it learned"):
         run(problem, "umda", reuse=tmp_path / "model")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_pbil_is_reused_between_factors_and_a_black_box_with_a_variable_of_one_value(order):
+    known, box = gf.Problem(), gf.Problem()
+    for problem in (known, box):
+        for v in range(61):
+            problem.add_variable(v, 2 if v else 1)
+    for pair in pairwise(range(1, 61)):
+        known.add_factor(pair, [[3, 2], [1, 0]])
+    known.add_factor([1], [0, 1])  # so that no point is plainly optimal
+    box.add_black_box(known.evaluate)
+    first, second = [known, box][::order]
+    earlier = run(first, "pbil", 3000, population=50)
+    fresh, reused = (run(second, "pbil", 200, population=50, reuse=r) for r in ("", earlier))
+    assert reused.value < fresh.value
 
 
 def test_a_damaged_or_foreign_file_is_refused(recorded, tmp_path):
