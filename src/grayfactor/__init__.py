@@ -1,9 +1,11 @@
 """Optimise discrete problems by exploiting their structure, known or not."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # the command handles Ctrl-C before it imports `typing`, which is slow
 if TYPE_CHECKING:
+    from typing import Any
+
     from grayfactor.analysis import analyze, hyperplane_means
     from grayfactor.errors import InputError, LimitError
     from grayfactor.formats import read, write
@@ -49,7 +51,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _HOMES:
         raise AttributeError(f"module 'grayfactor' has no attribute {name!r}")
     return getattr(import_module(f"grayfactor.{_HOMES[name]}"), name)

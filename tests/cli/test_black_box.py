@@ -123,3 +123,14 @@ def test_a_wrong_call_is_refused(command, line, message):
 def test_a_wrong_file_is_refused_with_the_place(command, folder, old, new, message):
     (folder / "plant.toml").write_text(DESIGN.replace(old, new))
     assert message in command("analyze plant.toml").refusal
+
+
+def test_an_error_in_a_black_box_still_delivers_the_front(command, folder):
+    design = 'sense = "min"\n[variables]\nx = { count = 12, values = [0, 1] }\n'
+    (folder / "bits.toml").write_text(design)
+    (folder / "brittle.py").write_text(CODE)
+    assert command("generate nkq land.cfn -n 12 -k 2").status == 0
+    outcome = command("solve bits.toml land.cfn --function brittle:fragile --output front.json")
+    document = json.loads((folder / "front.json").read_text())
+    assert (outcome.status, "ZeroDivisionError" in outcome.err) == (2, True)
+    assert (document["stop"], document["value"][0]) == ("error", 5)

@@ -7,13 +7,13 @@ import pytest
 
 import grayfactor as gf
 from grayfactor.cli.changes import Changes
-from grayfactor.cli.solve import solve_file
+from grayfactor.cli.solve import solve_files
 from grayfactor.cli.source import Source
 
 
 def solved(changes, start=None):
     source, output = Source(Path("small.wcnf"), None, None, None, None), Path("new.json")
-    solve_file(source, {"seed": 0, "workers": 1}, start, output, None, False, changes)
+    solve_files([source], {"seed": 0, "workers": 1}, start, output, None, False, changes)
     return json.loads(output.read_text())
 
 

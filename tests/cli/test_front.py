@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -39,6 +40,18 @@ def test_constraints_of_two_files_that_conflict(command, folder):
     (folder / "no.wcnf").write_text("h -1 0\n")
     document = command("solve yes.wcnf no.wcnf --json").json
     assert (document["status"], document["front"], document["x"]) == ("infeasible", [], None)
+    clause = {"kind": "clause", "name": None, "variables": [1]}
+    listed = [clause | {"objective": place} for place in (0, 1)]
+    assert document["conflict"] == {"minimal": True, "constraints": listed}
+    assert "clause on 1, in objective 2" in command("solve yes.wcnf no.wcnf").out
+
+
+@pytest.mark.parametrize("line", [BOTH, "solve a-1.cfn.gz"])
+def test_a_compressed_result_is_a_start(command, folder, line):
+    document = command(f"{line} --json --output saved.json.gz").json
+    assert json.loads(gzip.decompress((folder / "saved.json.gz").read_bytes())) == document
+    again = command(f"{line} --json --start saved.json.gz --max-evaluations 1").json
+    assert again["x"] == document["x"]
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,21 @@ def test_a_run_needs_no_standard_streams():
     assert json.loads(Path("out.json").read_text())["value"] == 3
 
 
+def test_ctrl_c_during_the_first_slow_import_ends_the_process_quietly():
+    code = """if True:
+        import os, sys
+        slow = "typing", "grayfactor.cli.protocols"
+        def interrupt(event, given):
+            if event == "import" and given[0] in slow:
+                os.kill(os.getpid(), 2)
+        sys.addaudithook(interrupt)
+        from grayfactor.cli import main
+        main()
+    """
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=PATIENCE)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGINT, b"")
+
+
 @SIGNALS
 def test_a_signal_while_reading_ends_the_process_quietly(number, folder):
     os.mkfifo("slow.json")

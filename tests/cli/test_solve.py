@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -79,6 +81,19 @@ def test_output_is_the_json_object_and_may_replace_the_start(command):
     outcome = command("solve small.wcnf --start plan.json --output plan.json --json")
     assert Path("plan.json").read_text() == outcome.out
     assert outcome.json["value"] == 3
+
+
+def test_output_to_a_csv_file_is_a_table(command):
+    listed = command("solve small.wcnf --top 2 --json --output top.csv").json["solutions"]
+    lines = [",".join(map(str, [one["value"], *one["assignment"].values()])) for one in listed]
+    assert Path("top.csv").read_text().splitlines() == ["small.wcnf,1,2,3", *lines]
+
+
+def test_output_to_a_named_pipe_arrives_whole(command):
+    os.mkfifo("pipe")
+    with ThreadPoolExecutor(1) as reader:
+        text = reader.submit(Path("pipe").read_text)
+        assert command("solve small.wcnf --json --output pipe").out == text.result()
 
 
 def test_a_refused_run_leaves_the_old_output_and_nothing_else(command, folder):

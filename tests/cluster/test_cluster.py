@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 import threading
@@ -170,6 +171,27 @@ def test_an_unreachable_scheduler_is_refused(monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
     with pytest.raises(gf.InputError, match="cannot reach"):
         solve(address, hard())
+
+
+def test_a_worker_that_never_answers_is_refused(cluster, monkeypatch):
+    monkeypatch.setattr(link, "PATIENCE", 2.0)
+    cluster.workers[0].send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(gf.InputError, match="has not answered"):
+            solve(cluster.client, hard())
+    finally:
+        cluster.workers[0].send_signal(signal.SIGCONT)
+
+
+def test_another_release_does_no_work_whenever_it_joins(cluster, monkeypatch):
+    monkeypatch.setattr(link, "RELEASE", "0.0")
+    with pytest.raises(gf.InputError, match=r"needs grayfactor 0\.0"):
+        solve(cluster.client, hard())
+    monkeypatch.setattr(link, "_count_threads", lambda client: 2)  # as if they had come since
+    with pytest.raises(gf.InputError, match=r"needs grayfactor 0\.0"):
+        solve(cluster.client, box(waves()))
+    result = solve(cluster.client, landscapes.trap(10), time_limit=PATIENCE)
+    assert (result.stop, result.status) == ("workers-lost", "feasible")
 
 
 @pytest.mark.parametrize("code", [("--function", "plant:loss"), ("--program", PROGRAM)])

@@ -109,4 +109,58 @@ def test_no_time_leaves_no_false_claim():
     problem = gf.Problem()
     problem.add_variables(2)
     problem.add_clauses([[1], [-1], [2]])
-    assert find_conflict(problem, 0, pytest.fail) is None
+    assert find_conflict([problem], 0, pytest.fail) is None
+
+
+def test_conflicts_of_several_objectives_are_infeasible_and_minimal():
+    shared = 0
+    for seed in range(60):
+        rng, problems = np.random.default_rng(seed), [gf.Problem(), gf.Problem("max")]
+        for problem in problems:
+            problem.add_variables(3)
+            problem.add_factor([0, 1], rng.integers(9, size=(2, 2)))
+            for _ in range(3):
+                problem.add_constraint(rng.permutation(3)[:2].tolist(), rng.random((2, 2)) < 0.7)
+        broken = [
+            {
+                (place, number)
+                for place, one in enumerate(problems)
+                for number in broken_ids(one, x).tolist()
+            }
+            for x in all_points(problems[0])
+        ]
+        conflict = solved(problems).conflict
+        assert (conflict is not None) == all(broken)
+        if conflict:
+            listed = {(one.objective, one.handle.ids[0]) for one in conflict.constraints}
+            assert conflict.is_minimal
+            assert all(some & listed for some in broken)
+            assert all({one} in [some & listed for some in broken] for one in listed)
+            shared += len({place for place, _ in listed}) == 2
+    assert shared > 10
+
+
+def broken_ids(problem, x):
+    is_broken = problem.objective.parts(np.array(x, np.int32)).forbidden
+    return problem.ledger.ids[is_broken]
+
+
+def test_only_the_bounds_that_conflict_are_named():
+    problems = [gf.Problem(), gf.Problem(), gf.Problem("max")]
+    for problem, bound in zip(problems, [3, 99, 3], strict=True):
+        problem.add_variables(6)
+        problem.add_factors(np.arange(6)[:, None], [0, 1])
+        problem.must_beat = Fraction(bound)
+    problems[1].fix({0: 1}, name="idle")
+    conflict = solved(problems).conflict
+    assert conflict.is_minimal
+    assert str(conflict).splitlines() == [f"bound on the total, in objective {k}" for k in (1, 3)]
+
+
+def test_a_black_box_beside_a_bound_is_not_called_minimal():
+    problem = gf.Problem()
+    problem.add_variables(2)
+    problem.add_black_box(lambda x: math.inf)
+    problem.must_beat = Fraction(8)
+    conflict = solved(problem).conflict
+    assert (len(conflict.constraints), conflict.is_minimal) == (2, False)

@@ -190,6 +190,7 @@ def test_an_error_in_a_black_box_keeps_the_front():
     with pytest.raises(ZeroDivisionError) as caught:
         gf.solve(problems, seed=0)
     assert len(caught.value.result.front) > 1
+    assert caught.value.result.stop == "error"
 
 
 @pytest.mark.parametrize(

@@ -4,20 +4,19 @@ import io
 import os
 import signal
 import sys
-from typing import NoReturn
-
-from grayfactor.cli.protocols import asked_for
 
 
-def main() -> NoReturn:
+def main() -> None:
     """Run the command line as a whole process. `app.run` does the same inside another one."""
     # Before the search there is nothing to save, and Python's own handler would wait for a
-    # running kernel and then print a traceback.
+    # running kernel and then print a traceback. So this comes before the slower imports.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     # A stream that the caller closed, as with `2>&-`, is None.
     nowhere = io.StringIO()
     sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
+
+    from grayfactor.cli.protocols import asked_for
 
     # A competition expects an answer to a signal at any moment, during the imports too.
     if protocol := asked_for(sys.argv[1:]):

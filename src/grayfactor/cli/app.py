@@ -129,7 +129,7 @@ def solve(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Save the result as JSON, or a front as .csv."),
+        typer.Option(metavar="FILE", help="Save the result as JSON, or as a .csv table."),
     ] = None,
     function: Annotated[
         str | None,
@@ -162,7 +162,7 @@ def solve(
         "method": method,
         "time_limit": time_limit,
         "max_evaluations": max_evaluations,
-        "target": None if target is None else _number(target),
+        "target": None if target is None else _number(target, "--target"),
         "seed": seed,
         "workers": workers,
         "options": dict(map(_setting, settings or [])),
@@ -204,17 +204,12 @@ def solve(
 
             speaker = context.obj or PROTOCOLS[protocol]()
             raise typer.Exit(compete(speaker, sources[0], search, start, output))
-        if len(sources) > 1:
-            from grayfactor.cli.front import solve_files
+        from grayfactor.cli.changes import Changes
+        from grayfactor.cli.solve import solve_files
 
-            solve_files(sources, search, start, output, report, as_json)
-        else:
-            from grayfactor.cli.changes import Changes
-            from grayfactor.cli.solve import solve_file
-
-            cost = None if move_cost is None else _number(move_cost, "--move-cost")
-            changes = Changes(fix or (), forbid or (), cost)
-            solve_file(sources[0], search, start, output, report, as_json, changes)
+        cost = None if move_cost is None else _number(move_cost, "--move-cost")
+        changes = Changes(fix or (), forbid or (), cost)
+        solve_files(sources, search, start, output, report, as_json, changes)
 
 
 @app.command()
@@ -279,7 +274,7 @@ def methods(as_json: Json = False) -> None:
     list_methods(as_json)
 
 
-def _number(text: str, option: str = "--target") -> int | float:
+def _number(text: str, option: str) -> int | float:
     # A float would round an integer above 2^53.
     for kind in (int, float):
         try:

@@ -6,13 +6,12 @@ from typing import Any
 
 from grayfactor.budget import Stopwatch
 from grayfactor.cli.protocols import Protocol
-from grayfactor.cli.result_file import document_of, load_solution
-from grayfactor.cli.signals import on_interrupt
+from grayfactor.cli.result_file import ResultFile, load_solution
+from grayfactor.cli.signals import noted_in, on_interrupt
 from grayfactor.cli.source import Source
-from grayfactor.cli.terminal import complain, strict_json
+from grayfactor.cli.terminal import complain
 from grayfactor.errors import InputError, LimitError
 from grayfactor.formats.catalog import pick
-from grayfactor.formats.files import check_writable, replacing
 from grayfactor.methods.solve import solve
 from grayfactor.run.result import Progress
 
@@ -31,15 +30,14 @@ def compete(
         raise InputError(f"{source.path}: this protocol takes {wanted} files, not {chosen.name}")
     source = source if chosen else replace(source, format=protocol.formats[0])
     if output:
-        source.protect_from(output)
-        check_writable(output)
+        source.check_output(output)
     if search["workers"] is None:
         search = search | {"workers": 1}  # a competition gives one core
     signals: list[int] = []
 
     def report(progress: Progress) -> bool:
         if progress.x is not None:
-            with on_interrupt(lambda number, frame: signals.append(number)):  # no half lines
+            with noted_in(signals):  # no half lines
                 try:
                     protocol.improve(progress.value, progress.x)
                 except OSError:  # which the last lines meet again, once the result is safe
@@ -60,13 +58,11 @@ def compete(
         protocol.names = problem.variables.names
         protocol.has_objective = not any("has no objective" in note for note in problem.notes)
         result = solve(problem, start=x, callback=report, **search)
-        with on_interrupt(lambda number, frame: None):
+        with noted_in(signals):
             try:
                 if result.x is not None:
                     protocol.improve(result.value, result.x)
                 return protocol.conclude(result.status)
             finally:
                 if output:
-                    with replacing(output) as file:
-                        document = document_of(result, problem.notes, reading, False)
-                        file.write(f"{strict_json(document)}\n".encode())
+                    ResultFile(result, [str(source.path)], problem.notes, reading).save(output)

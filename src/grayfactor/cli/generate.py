@@ -1,12 +1,11 @@
 """`grayfactor generate`. Like `app`, it imports its work only when it runs."""
 
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from grayfactor.cli.signals import on_interrupt
+from grayfactor.cli.signals import as_exception
 from grayfactor.cli.terminal import counted, emit, table
 from grayfactor.errors import InputError
 
@@ -177,8 +176,7 @@ def _save(out: Path, format: str | None, generator: str, *sizes: Any, **options:
 def _write(problem: Any, out: Path, format: str | None) -> None:
     from grayfactor import formats
 
-    # As an exception, a signal lets the writer remove its unfinished file.
-    with on_interrupt(signal.default_int_handler):
+    with as_exception():
         notes = formats.write(problem, out, format)
     saved = ("saved", f"{out}, {counted(len(problem.variables), 'variable')}")
     goal = ("goal", f"{problem.sense}imise")

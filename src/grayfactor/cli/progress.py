@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from grayfactor.cli.terminal import counted
 from grayfactor.run.fronts.result import FrontProgress
@@ -11,10 +10,10 @@ from grayfactor.run.result import Progress
 
 
 @contextmanager
-def live_progress() -> Iterator[Callable[[Progress | FrontProgress], None]]:
-    """Yield a function to tell of each improvement. The line is erased at the end."""
+def following(signals: list[int]) -> Iterator[Callable[[Progress | FrontProgress], bool]]:
+    """A callback for `solve` that shows the progress, and ends the run once a signal is listed."""
     if not sys.stderr.isatty():
-        yield lambda progress: None
+        yield lambda progress: bool(signals)
         return
 
     from rich import progress as widgets
@@ -30,7 +29,12 @@ def live_progress() -> Iterator[Callable[[Progress | FrontProgress], None]]:
         redirect_stdout=False,
     ) as line:
         task = line.add_task("searching", total=None)
-        yield lambda progress: line.update(task, description=_describe(progress))
+
+        def report(progress: Progress | FrontProgress) -> bool:
+            line.update(task, description=_describe(progress))
+            return bool(signals)
+
+        yield report
 
 
 def _describe(progress: Progress | FrontProgress) -> str:
@@ -40,15 +44,3 @@ def _describe(progress: Progress | FrontProgress) -> str:
     best = "no solution yet" if progress.value is None else f"best {progress.value}"
     bound = "" if progress.bound is None else f", bound {progress.bound}"
     return f"{best}{bound}  {when}"
-
-
-@contextmanager
-def following(signals: list[int]) -> Iterator[Callable[[Any], bool]]:
-    """A callback for `solve` that shows the progress, and ends the run once a signal is listed."""
-    with live_progress() as show:
-
-        def report(progress: Any) -> bool:
-            show(progress)
-            return bool(signals)
-
-        yield report

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, ClassVar, NoReturn
 
-from grayfactor.cli.signals import on_interrupt
+from grayfactor.cli.signals import noted_in
 
 
 class Protocol:
@@ -35,7 +35,7 @@ class Protocol:
 
     def conclude(self, status: str) -> int:
         """Print the answer, once and with one flush, and return the exit code."""
-        with on_interrupt(lambda number, frame: None):
+        with noted_in([]):
             if self._code is None:
                 self._code = self._answer(status)
         return self._code

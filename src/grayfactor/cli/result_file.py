@@ -1,66 +1,76 @@
-"""The JSON form of a result. Every later release must go on reading every earlier version."""
+"""A result as a file. Every later release must go on reading every earlier version."""
 
 import json
 import math
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from grayfactor.budget import Stopwatch
+from grayfactor.cli.terminal import strict_json
 from grayfactor.errors import InputError
+from grayfactor.formats.files import load, without_compression
 from grayfactor.problem.variables import Variables
-from grayfactor.run.result import Result
+from grayfactor.run.document import FORMAT_VERSION, csv_of, head_of, save_text, suffix_of
+from grayfactor.run.fronts.result import FrontResult
+from grayfactor.run.result import Result, Solution
 
-FORMAT_VERSION = 1
+
+@dataclass(frozen=True)
+class ResultFile:
+    """A result, with what only the command knows of its run."""
+
+    result: Result | FrontResult
+    objectives: Sequence[str]  # their names
+    notes: list[str]
+    reading: Stopwatch
+    with_list: bool = False  # of the `top` solutions, which a front always has
+    moves: dict[str, Any] | None = None
+
+    def save(self, path: Path) -> None:
+        """As JSON, unless the name ends in .csv."""
+        result = self.result
+        listed: Sequence[Solution] = getattr(result, "front", result.solutions)
+        is_table = suffix_of(path) == ".csv"
+        save_text(
+            path, csv_of(listed, self.objectives, result.variables) if is_table else self.json()
+        )
+
+    def json(self) -> Iterable[str]:
+        if isinstance(self.result, FrontResult):
+            return self.result.json(self.objectives, self._remarks)
+        return self._json_of_one, "\n"
+
+    @property
+    def _remarks(self) -> dict[str, Any]:
+        seconds = {"read": self.reading.elapsed, **asdict(self.result.seconds)}
+        seconds["compile"] += self.reading.compiling
+        return {"seconds": {k: s and round(s, 6) for k, s in seconds.items()}, "notes": self.notes}
+
+    @cached_property
+    def _json_of_one(self) -> str:
+        result = self.result
+        assert isinstance(result, Result)
+        document = head_of(result) | self._remarks | _members(result)
+        if learned := result.learned:
+            keys = "scopes", "undeclared", "error"
+            document["learned"] = {key: getattr(learned, key) for key in keys}
+        if self.with_list:
+            document["solutions"] = list(map(_members, result.solutions))
+        if self.moves:
+            document["moves"] = self.moves
+        return strict_json(document)
 
 
-def document_of(
-    result: Result, notes: list[str], reading: Stopwatch, with_list: bool
-) -> dict[str, Any]:
-    seconds = {
-        "read": reading.elapsed,
-        "compile": reading.compiling + result.seconds.compile,
-        "search": result.seconds.search,
-        "best": result.seconds.best,
-    }
-    document = {
-        "format_version": FORMAT_VERSION,
-        "status": result.status,
-        "value": result.value,
-        "bound": result.bound,
-        "sense": result.sense,
-        "method": result.method,
-        "seed": result.seed,
-        "stop": result.stop,
-        "evaluations": result.evaluations,
-        "seconds": {key: None if s is None else round(s, 6) for key, s in seconds.items()},
-        "notes": notes,
-        "x": None if result.x is None else result.x.tolist(),
-        "assignment": result.assignment,
-    }
-    if result.status == "infeasible":
-        document["conflict"] = result.conflict and {
-            "minimal": result.conflict.is_minimal,
-            "constraints": [
-                {"kind": culprit.kind, "name": culprit.name, "variables": list(culprit.variables)}
-                for culprit in result.conflict.constraints
-            ],
-        }
-    if result.failures:
-        document["failures"] = result.failures
-    if learned := result.learned:
-        document["learned"] = {
-            key: getattr(learned, key) for key in ("scopes", "undeclared", "error")
-        }
-    if with_list:
-        document["solutions"] = [
-            {"value": solution.value, "x": solution.x.tolist(), "assignment": solution.assignment}
-            for solution in result.solutions
-        ]
-    return document
+def _members(solution: Result | Solution) -> dict[str, Any]:
+    x = None if solution.x is None else solution.x.tolist()
+    return {"value": solution.value, "x": x, "assignment": solution.assignment}
 
 
 def load_solution(path: Path, variables: Variables) -> tuple[np.ndarray, int | float | None]:
@@ -68,8 +78,11 @@ def load_solution(path: Path, variables: Variables) -> tuple[np.ndarray, int | f
 
     That leaves out what moves were charged, since they are no part of the problem's file.
     """
+    # `load` would refuse UTF-16, which is how some shells save a command's output.
+    unpacked = None if without_compression(path) == path else load(path)
     try:
-        document = json.loads(path.read_bytes(), parse_constant=_finite, parse_float=_finite)
+        text = unpacked or path.read_bytes()
+        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
         _check(document)
         return _point(document, variables), _claimed(document)
     except OSError as error:

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 
@@ -14,3 +14,13 @@ def on_interrupt(handler: Callable[[int, Any], Any]) -> Iterator[None]:
     finally:
         for number, previous in before.items():
             signal.signal(number, previous)
+
+
+def noted_in(signals: list[int]) -> AbstractContextManager[None]:
+    """The block goes on, and a signal is only added to the list."""
+    return on_interrupt(lambda number, frame: signals.append(number))
+
+
+def as_exception() -> AbstractContextManager[None]:
+    """So that a writer can remove its unfinished file."""
+    return on_interrupt(signal.default_int_handler)

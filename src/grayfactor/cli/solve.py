@@ -1,135 +1,94 @@
-"""`grayfactor solve`."""
+"""`grayfactor solve`, with a file for each objective."""
 
-from contextlib import nullcontext
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from grayfactor.budget import Stopwatch
 from grayfactor.cli.changes import Changes
 from grayfactor.cli.progress import following
-from grayfactor.cli.result_file import document_of, load_solution
-from grayfactor.cli.signals import on_interrupt
+from grayfactor.cli.result_file import ResultFile, load_solution
+from grayfactor.cli.signals import as_exception, noted_in
 from grayfactor.cli.source import Source
-from grayfactor.cli.terminal import Row, abridged, counted, emit, strict_json, table
+from grayfactor.cli.summary import summary_of
+from grayfactor.cli.terminal import emit, table
 from grayfactor.errors import InputError
-from grayfactor.formats.files import replacing
 from grayfactor.methods.solve import solve
-from grayfactor.run.conflict import Conflict
-from grayfactor.run.result import Result, Solution
-
-_MOST_SHOWN = 10
-_STATUSES = {
-    "optimal": "optimal (proved)",
-    "feasible": "feasible (not proved optimal)",
-    "infeasible": "infeasible (proved: no assignment meets the constraints)",
-    "unknown": "unknown (nothing feasible found, which does not prove that there is none)",
-}
+from grayfactor.problem.builder import Problem
+from grayfactor.run.fronts.result import FrontResult
+from grayfactor.run.result import Result
 
 
-def solve_file(
-    source: Source,
+def solve_files(
+    sources: Sequence[Source],
     search: dict[str, Any],
     start: Path | None,
     output: Path | None,
     page: Path | None,
     as_json: bool,
-    changes: Changes | None = None,
+    changes: Changes,
 ) -> None:
     """Read, search with these arguments of `gf.solve`, and deliver."""
-    if output:
-        source.protect_from(output)
     if page:
-        from grayfactor.cli.analyze import Analysis, prepare_report, save_report
+        import grayfactor.report  # noqa: F401 (a missing extra is told before the work)
 
         if any(other and other.resolve() == page.resolve() for other in (start, output)):
             raise InputError(f"{page}: the report needs a file of its own")
-        prepare_report(source, page)
+    for path in filter(None, [output, page]):
+        for source in sources:
+            source.check_output(path)
     with Stopwatch() as reading:
-        problem = source.read()
-    x = load_solution(start, problem.variables)[0] if start else None
-    changes = changes or Changes()
-    changes.apply(problem, x)
+        problems = [source.read() for source in sources]
+    x = load_solution(start, problems[0].variables)[0] if start else None
+    changes.apply(problems[0], x)
+    read = list(zip(sources, problems, strict=True))
+    notes = [f"{s.path}: " * (len(read) > 1) + note for s, one in read for note in one.notes]
 
     # `solve` handles signals while it runs. One that comes just before or after it, such as an
     # impatient second Ctrl-C, must neither lose the result nor leave a temporary file.
     signals: list[int] = []
-    with (
-        on_interrupt(lambda number, frame: signals.append(number)),
-        replacing(output) if output else nullcontext() as file,
-        following(signals) as report,
-    ):
-        try:
-            result, failure = solve(problem, start=x, callback=report, **search), None
-        except Exception as error:  # a black box's calls are too dear to lose
-            result, failure = cast(Any, vars(error).get("result")), error
-            if not problem.objective.black_boxes or result is None or result.x is None:
-                raise
-        text, moves = "", changes.moves(problem, x, result.x)
-        if file or as_json:
-            document = document_of(result, problem.notes, reading, "top" in search)
-            text = strict_json(document | ({"moves": moves} if moves else {}))
-        if file:
-            file.write(f"{text}\n".encode())
+    with noted_in(signals):
+        with following(signals) as report:
+            result, failure = _solved(problems, start=x, callback=report, **search)
+        names, moves = [str(s.path) for s in sources], changes.moves(problems[0], x, result.x)
+        file = ResultFile(result, names, notes, reading, "top" in search, moves)
+        if output:
+            file.save(output)
 
-    emit(text if as_json else table([*source.heading(problem), *_summary(result, moves, output)]))
+    if as_json:
+        sys.stdout.writelines(file.json())
+        sys.stdout.flush()
+    else:
+        rows = [row for source, problem in read for row in source.heading(problem)]
+        emit(table([*rows, *summary_of(result, moves), *[("saved", str(output))] * bool(output)]))
     if page:  # last, since it takes time, and the result must not wait for it
-        save_report(source, page, Analysis(problem), result)
+        _save_page(page, [source.path.name for source in sources], problems, result)
     if failure:
         raise failure
 
 
-def _summary(result: Result, moves: dict[str, Any] | None, output: Path | None) -> list[Row]:
-    rows = [("status", _STATUSES[result.status])]
-    if result.value is not None:
-        rows.append(("value", str(result.value)))
-    if moves:
-        rows.append(("moved", f"{counted(moves['count'], 'variable')}, adding {moves['added']}"))
-    if result.status == "infeasible":
-        rows += _conflict(result.conflict)
-    if result.bound is not None and result.status != "optimal":
-        rows.append(("bound", f"{result.bound}{_gap(result)}"))
-    if result.x is not None and len(result.x):
-        rows.append(("solution", _spelled_out(result.solutions[0])))
-    for place, other in enumerate(result.solutions[1:_MOST_SHOWN], 2):
-        rows.append((f"no. {place}", f"{other.value}: {_spelled_out(other)}"))
-    if len(result.solutions) > _MOST_SHOWN:
-        rows.append(("listed", f"{len(result.solutions):,} solutions; --json shows them all"))
-    seconds = result.seconds
-    best = "" if seconds.best is None else f", best at {seconds.best:.2f} s"
-    rows.append(("search", f"{result.method}, seed {result.seed}, {seconds.search:.2f} s{best}"))
-    if result.failures:
-        rows.append(("failed", f"{result.failures:,} of {result.evaluations:,} calls"))
-    if result.learned and (undeclared := result.learned.undeclared):
-        groups = ("+".join(map(str, scope)) for scope in undeclared)
-        rows.append(("found", f"undeclared interactions: {abridged(groups, len(undeclared))}"))
-    rows.append(("stop", result.stop))
-    if output:
-        rows.append(("saved", str(output)))
-    return rows
+def _solved(
+    problems: list[Problem], **search: Any
+) -> tuple[Result | FrontResult, Exception | None]:
+    """A black box's calls are too dear to lose, so its error comes back with the best so far."""
+    try:
+        return solve(problems if problems[1:] else problems[0], **search), None
+    except Exception as error:
+        result = vars(error).get("result")
+        if result is None or result.x is None or not any(p.objective.black_boxes for p in problems):
+            raise
+        return result, error
 
 
-def _conflict(conflict: Conflict | None) -> list[Row]:
-    if conflict is None:
-        return [("conflict", "not narrowed down within the limits")]
-    count = len(conflict.constraints)
-    verdict = "each is needed for that" if conflict.is_minimal else "fewer may be enough"
-    rows = [
-        (
-            "conflict",
-            f"{counted(count, 'constraint')} cannot hold" + f" together; {verdict}" * (count > 1),
-        )
-    ]
-    rows += [("conflict", str(culprit)) for culprit in conflict.constraints[:_MOST_SHOWN]]
-    return rows + [("conflict", "--json shows them all")] * (count > _MOST_SHOWN)
+def _save_page(
+    path: Path, names: list[str], problems: list[Problem], result: Result | FrontResult
+) -> None:
+    from grayfactor.analysis import Analysis, Cooccurrence
+    from grayfactor.report import write_front_page, write_page
 
-
-def _gap(result: Result) -> str:
-    if result.value is None or result.bound is None or result.value == result.bound:
-        return ""
-    gap = abs(result.value - result.bound) / max(abs(result.value), abs(result.bound))
-    return f" (gap {100 * gap:.3g}%)"
-
-
-def _spelled_out(solution: Solution) -> str:
-    chosen = zip(solution.variables.names, solution.variables.labels, solution.x, strict=True)
-    return abridged((f"{name}={labels[index]}" for name, labels, index in chosen), len(solution.x))
+    with as_exception():
+        if isinstance(result, Result):
+            write_page(path, Analysis(problems[0]), result, names[0])
+        else:
+            write_front_page(path, Cooccurrence(problems), result, names)

@@ -37,6 +37,14 @@ class Source:
             if path.exists() and output.exists() and output.samefile(path):
                 raise InputError(f"{output}: writing here would overwrite the input {path}")
 
+    def check_output(self, output: Path) -> None:
+        """Say before the work begins if what comes of it could not be saved there."""
+        from grayfactor.formats.files import check_writable
+
+        self.protect_from(output)
+        if not output.is_fifo():  # whose reader would take the trial for the whole text
+            check_writable(output)
+
     def heading(self, problem: "gf.Problem") -> list[Row]:
         """What was read and what was assumed: look-alike formats have different optima."""
         return [

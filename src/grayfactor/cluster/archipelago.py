@@ -15,7 +15,7 @@ import numpy as np
 
 from grayfactor.budget import Budget, Stop
 from grayfactor.cluster.island import BEAT, PULSE, Charter, Report, compact, inhabit, this_process
-from grayfactor.cluster.link import Link, WorkersKilledError, distributed, unique
+from grayfactor.cluster.link import Link, LostJobError, distributed, unique
 from grayfactor.inference.exact import improve_exactly
 from grayfactor.jit import compile_clock
 from grayfactor.operators.recombination import MOST_PARENTS, contract, contract_beside_rows
@@ -64,7 +64,7 @@ class _Archipelago:
         search, link, budget = self._search, self._link, self._search.budget
         charter = Charter(
             search.network,
-            search._scale,
+            search.scale,
             method,
             search.record.best.x,
             search.has_start,
@@ -107,7 +107,7 @@ class _Archipelago:
         self._link.check()
         self._running -= done
         for island in done:
-            if not isinstance(island.exception(), WorkersKilledError):
+            if not isinstance(island.exception(), LostJobError):
                 self._receive(report := island.result())
                 self._endings.add(report.ending)
         if self._post.done():
@@ -134,7 +134,7 @@ class _Archipelago:
         points += [] if self._repeats else [search.record.best]
         ranked = sorted(points, key=lambda point: point.score)
         if self._repeats and ranked:
-            self._prefer(ranked[0])
+            search.prefer(ranked[0])
         parents = list({point.x.tobytes(): point.x for point in ranked}.values())[:MOST_PARENTS]
         if len(parents) < 2:
             return
@@ -150,11 +150,6 @@ class _Archipelago:
         x, _ = improve_exactly(part.network, x, _EXACT_CELLS, search.rng, search.budget)
         search.offer(child := search.judge(part.lift(x)))
         return child.x
-
-    def _prefer(self, point: Point) -> None:
-        """Make this the answer, in place of an equal one that came sooner."""
-        x = self._search._lift(point.x)
-        self._search._incumbent.offer(x, self._search._objective.outcome_at(x), wins_ties=True)
 
     def _carry_post(self, charter: Charter) -> None:
         """Fetch the islands' reports, and leave the best point where they can fetch it."""

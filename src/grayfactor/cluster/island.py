@@ -10,17 +10,15 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from grayfactor.budget import Budget, Deadline, Stop
 from grayfactor.cluster.link import Cargo, distributed
 from grayfactor.problem.freeze import Scale
-from grayfactor.problem.network import Network, Score
-from grayfactor.problem.objective import Outcome
+from grayfactor.problem.network import Network
 from grayfactor.problem.subproblem import PointMap, Subproblem
-from grayfactor.run.findings import Findings
 from grayfactor.run.incumbent import Incumbent
 from grayfactor.run.search import Point, Record, Search
 
@@ -62,18 +60,15 @@ def inhabit(
     # Values are the client's business. Here a loss is a cost, and the unit is never too coarse.
     scale = replace(charter.scale, offset=Fraction(0), unit=Fraction(1), is_rounded=False)
     search = _Island(
-        charter.network,
         Budget(deadline, work),
         rng,
         charter.islands,
-        Record(Point(charter.start, Score(0, 0))),
-        lambda x: x,
-        cast(Any, None),
+        charter.network,
+        Record.starting_at(charter.start),
         scale,
         Incumbent("min", None, deadline.watch, None),
-        charter.has_start,
-        Findings(),
-        index,
+        has_start=charter.has_start,
+        worker=index,
     )
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -135,7 +130,7 @@ class _Island(Search):
     arrivals: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=1))
     _project: PointMap = lambda x: x
 
-    def in_parallel(self, job: Callable[[Search], None]) -> None:
+    def in_parallel(self, job: Callable[[Self], None]) -> None:
         job(self)
 
     def narrow(self, part: Subproblem) -> None:
@@ -150,11 +145,5 @@ class _Island(Search):
 
     def report(self) -> Report:
         standing = self._incumbent.standing
-        lower = int(standing.bound.loss + self._scale.error) if standing.bound else 0
+        lower = int(standing.bound.loss + self.scale.error) if standing.bound else 0
         return Report(self.worker, standing.x, lower, self.budget.total)
-
-    def _outcome(self, x: np.ndarray, cost: int) -> Outcome | None:
-        return Outcome(Fraction(cost), cost) if cost < self._scale.ceiling else None
-
-    def _in_user_terms(self, loss: Fraction) -> Outcome:
-        return Outcome(loss, int(loss))

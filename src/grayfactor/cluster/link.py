@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -17,13 +18,14 @@ with needing_extra("cluster"):
     import cloudpickle  # type: ignore[import-untyped]
     import distributed
 
-PATIENCE = 20.0  # seconds, for a scheduler to answer or a first worker to come
+RELEASE = version("grayfactor")
+PATIENCE = 20.0  # seconds, for the cluster to answer or a first worker to come
 _WATCH = 0.1  # seconds between two counts of the workers
 _FAREWELL = 0.05  # seconds, for which the end of a run waits on the cluster
 
 
-class WorkersKilledError(InputError):
-    """Dask gave up on a task, because each worker that took it died."""
+class LostJobError(InputError):
+    """Each worker that took a job died, or one has another release."""
 
 
 @contextmanager
@@ -86,20 +88,20 @@ class Link:
                         self._end("scheduler-lost")
                     future.set_exception(error)
 
-        threading.Thread(target=run, name="grayfactor-link", daemon=True).start()
+        _aside(run)
         return future
 
     def start(self, job: Callable[[], Any]) -> Future[Any]:
         """Run a job on a worker. Dask runs it again elsewhere if that worker dies."""
 
         def errand() -> Any:
-            task = self.client.submit(_perform, cloudpickle.dumps(job), key=unique("task"))
+            task = self.client.submit(_perform, RELEASE, cloudpickle.dumps(job), key=unique("task"))
             self._tasks.add(task)
             try:
                 self.check()
                 return task.result()
             except distributed.KilledWorker:
-                raise WorkersKilledError("one call has killed several Dask workers") from None
+                raise LostJobError("one call has killed several Dask workers") from None
             finally:
                 self._tasks.discard(task)
                 task.release()
@@ -189,33 +191,53 @@ def unique(kind: str) -> str:
     return f"grayfactor_{kind}-{uuid.uuid4().hex}"
 
 
-def _perform(job: bytes) -> Any:
+def _perform(release: str, job: bytes) -> Any:
+    """A worker that joined late has not yet been asked for its release."""
+    if release != RELEASE:
+        raise LostJobError(_mismatch(distributed.get_worker().address, release, RELEASE))
     return pickle.loads(job)()
 
 
 def _count_threads(client: Any) -> int:
     """Wait for a worker, and refuse any whose proofs might not be this release's."""
     try:
-        client.wait_for_workers(1, timeout=PATIENCE)
+        _aside(partial(client.wait_for_workers, 1, timeout=PATIENCE)).result(PATIENCE)
     except TimeoutError:
         raise InputError(f"the Dask scheduler has had no worker for {PATIENCE:g} s") from None
-    ours = _our_version()
-    for worker, theirs in client.run(_our_version, on_error="return").items():
-        if theirs != ours and not isinstance(theirs, OSError):
-            raise InputError(f"the Dask worker {worker} needs grayfactor {ours}, and has: {theirs}")
-    return max(1, sum(client.nthreads().values()))
+    try:
+        releases = _aside(partial(client.run, _release, on_error="return")).result(PATIENCE)
+        threads = _aside(client.nthreads).result(PATIENCE)
+    except TimeoutError:
+        raise InputError(f"the Dask cluster has not answered for {PATIENCE:g} s") from None
+    for worker, theirs in releases.items():
+        if theirs != RELEASE and not isinstance(theirs, OSError):
+            raise InputError(_mismatch(worker, RELEASE, theirs))
+    return max(1, sum(threads.values()))
 
 
-def _our_version() -> str:
+def _release() -> str:
     """Defined here, so that a worker does its imports before the clock starts."""
-    return version("grayfactor")
+    return RELEASE
+
+
+def _mismatch(worker: str, ours: str, theirs: object) -> str:
+    return f"the Dask worker {worker} needs grayfactor {ours}, and has: {theirs}"
 
 
 def _briefly(errand: Callable[[], Any]) -> None:
-    def run() -> None:
-        with suppress(Exception):  # the cluster has gone, and our traces with it
-            errand()
+    """If it fails, the cluster has gone, and our traces with it."""
+    wait([_aside(errand)], _FAREWELL)
 
-    thread = threading.Thread(target=run, name="grayfactor-link", daemon=True)
-    thread.start()
-    thread.join(_FAREWELL)
+
+def _aside(errand: Callable[[], Any]) -> Future[Any]:
+    """In a thread that the process does not wait for, as it would for an executor's."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(errand())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="grayfactor-link", daemon=True).start()
+    return future

@@ -1,12 +1,10 @@
 """What turns a local `solve` into one on a cluster: another method, or an executor."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, overload
 
 from grayfactor.cluster.archipelago import search_on_islands
 from grayfactor.cluster.calls import Calls
@@ -14,13 +12,18 @@ from grayfactor.cluster.link import Link, connected
 from grayfactor.errors import InputError
 from grayfactor.methods.method import Method
 from grayfactor.methods.registry import method_named
-from grayfactor.methods.request import DEFAULT_SECONDS, MOST_WORKERS
+from grayfactor.methods.request import MOST_WORKERS, seconds_of
 from grayfactor.methods.solve import solve as solve_here
 from grayfactor.problem.builder import Problem
+from grayfactor.run.fronts.result import FrontResult
 from grayfactor.run.result import Result
 
 
-def solve(client: Any, problem: Problem | Sequence[Problem], **search: Any) -> Result:
+@overload
+def solve(client: Any, problem: Problem, **search: Any) -> Result: ...
+@overload
+def solve(client: Any, problem: Sequence[Problem], **search: Any) -> FrontResult: ...
+def solve(client: Any, problem: Problem | Sequence[Problem], **search: Any) -> Result | FrontResult:
     """`grayfactor.solve`, with its keyword arguments, on a Dask client or a scheduler's address.
 
     `workers` is the number of islands, or of a black box's calls at once; by default, the cluster's
@@ -48,7 +51,8 @@ def spread(
         raise InputError("a cluster takes several objectives only if one of them is a black box")
     if not has_box and method.propose and not method.search:
         raise InputError(f"method {method.name!r} reads no factors, so it cannot run as islands")
-    with connected(client) as client, closing(Link(client, _seconds(search))) as link:
+    seconds = seconds_of(search.get("time_limit"), search.get("max_evaluations"))
+    with connected(client) as client, closing(Link(client, seconds)) as link:
         arguments = dict(search)
         if search.get("workers") is None:
             arguments["workers"] = min(link.threads, MOST_WORKERS)
@@ -57,12 +61,6 @@ def spread(
         else:
             arguments["method"] = _on_islands(method, link)
         yield arguments
-
-
-def _seconds(search: Mapping[str, Any]) -> float:
-    if isinstance(limit := search.get("time_limit"), Real):
-        return float(limit)
-    return DEFAULT_SECONDS if search.get("max_evaluations") is None else math.inf
 
 
 def _on_islands(method: Method, link: Link) -> Method:

@@ -10,13 +10,13 @@ import numpy as np
 from grayfactor.budget import Deadline, Stop
 from grayfactor.errors import InputError
 from grayfactor.formats.files import AnyPath
-from grayfactor.methods.blind.launch import proposer, readable
 from grayfactor.methods.method import Method
 from grayfactor.methods.registry import method_named
 from grayfactor.methods.request import Request, whole
 from grayfactor.problem.black_box import checked_answer
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import Value
+from grayfactor.run.driver import Run
 from grayfactor.run.result import Result
 
 
@@ -58,14 +58,14 @@ class Optimizer:
             log=log,
         )
         self._variables, self._deadline = problem.variables.copy(), Deadline()
-        self._objective = readable(problem.objective, request, self._deadline)
-        self._run = request.run(problem, self._deadline)
-        self._evaluator, self._orders = self._run.open(
-            proposer(request), self._objective, request.log
-        )
+        (self._box,) = problem.objective.black_boxes
+        propose = request.proposer()
+        request.prepare_calls([problem])
+        self._run = Run(problem, request, self._deadline)
+        self._run.tabulate()
+        self._evaluator, self._orders = self._run.open(propose)
         self._waiting: deque[tuple[int, np.ndarray]] = deque()  # to be handed out
         self._out: dict[int, np.ndarray] = {}  # by entry
-        self._budget = request.evaluations
 
     @property
     def done(self) -> bool:
@@ -82,11 +82,11 @@ class Optimizer:
 
         There are fewer, or none, if the method must first be told of some that are out.
         """
-        evaluator = self._evaluator
+        evaluator, limit = self._evaluator, self._request.evaluations
         count = evaluator.width = whole(count, "the number of points", 1)
-        most = min(count, self._budget - evaluator.evaluations - len(self._out))
+        most = min(count, limit - evaluator.evaluations - len(self._out))
         points: list[np.ndarray] = []
-        if evaluator.evaluations >= self._budget:
+        if evaluator.evaluations >= limit:
             self._deadline.cancel("max-evaluations")
         while len(points) < most and not self.done:
             if self._waiting:
@@ -102,7 +102,7 @@ class Optimizer:
 
     def _as_arguments(self, points: list[np.ndarray]) -> Any:
         rows = np.array(points, np.int32).reshape(len(points), len(self._variables))
-        return self._objective.black_boxes[0].arguments(rows, self._variables)
+        return self._box.arguments(rows, self._variables)
 
     def _advance(self) -> None:
         try:

@@ -3,7 +3,7 @@
 import math
 import os
 import secrets
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,11 +11,10 @@ from fractions import Fraction
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from grayfactor.budget import Deadline, require_memory
+from grayfactor.budget import require_memory
 from grayfactor.errors import InputError
 from grayfactor.formats.files import AnyPath
+from grayfactor.methods.mending import with_mended_starts
 from grayfactor.methods.method import Method
 from grayfactor.methods.options import Setting
 from grayfactor.problem.builder import Problem
@@ -23,35 +22,21 @@ from grayfactor.problem.constraints import as_printed
 from grayfactor.problem.numbers import Value
 from grayfactor.problem.ragged import Ragged
 from grayfactor.problem.variables import Variables
-from grayfactor.run.driver import Run
-from grayfactor.run.fronts.front import FrontSolution
-from grayfactor.run.fronts.result import FrontResult
+from grayfactor.run.conditions import Conditions
 from grayfactor.run.log import Log
-from grayfactor.run.result import Progress, Result, Solution
-from grayfactor.run.shortlist import Shortlist
+from grayfactor.run.result import BaseResult, Solution
+from grayfactor.run.space import Inquiry, Proposals
 
-DEFAULT_SECONDS = 10.0
+_DEFAULT_SECONDS = 10.0
 MOST_WORKERS = 1024
-MOST_LISTED = 100_000
+_MOST_LISTED = 100_000
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Request(Conditions):
     method: Method
     settings: dict[str, Setting]
     seconds: float
-    evaluations: float
-    target: Value | None
-    seed: int
-    workers: int
-    start: np.ndarray | None
-    top: int
-    distance: int
-    callback: Callable[[Progress], Any] | None
-    log: Log | None
-    executor: Executor | None
-    window: Fraction | None
-    groups: Ragged | None
 
     @classmethod
     def checked(
@@ -66,7 +51,7 @@ class Request:
         start: Any = None,
         top: int = 1,
         options: Mapping[str, Any] | None = None,
-        callback: Callable[[Progress], Any] | None = None,
+        callback: Callable[[Any], Any] | None = None,
         min_distance: int = 1,
         log: AnyPath | None = None,
         executor: Executor | None = None,
@@ -78,59 +63,63 @@ class Request:
         target = float(target) if isinstance(target, Decimal) else target
         if target is not None and (not isinstance(target, Real) or target != target):
             raise InputError(f"the target is a number, not {target!r}")
-        if time_limit is None:
-            time_limit = DEFAULT_SECONDS if max_evaluations is None else math.inf
-        elif not isinstance(time_limit, Real) or not time_limit > 0:
-            raise InputError(f"the time limit is a number of seconds above 0, not {time_limit!r}")
-        top = whole(top, "top", 1, MOST_LISTED)
+        seconds = seconds_of(time_limit, max_evaluations)
+        top = whole(top, "top", 1, _MOST_LISTED)
         require_memory(32 * top * len(variables), f"listing {top:,} solutions")
         if executor is not None and not hasattr(executor, "submit"):
             raise InputError(f"the executor is a concurrent.futures.Executor, not {executor!r}")
         if hasattr(executor, "scheduler_info"):
             raise InputError("for a Dask client, call grayfactor.cluster.solve(client, problem)")
-        if isinstance(start, Result | Solution | FrontResult | FrontSolution):
+        if isinstance(start, BaseResult | Solution):
             start = start.assignment
         opened = None if log is None else Log(log, variables)
         seed = opened.seed if opened and seed is None else seed
+        most = math.inf if max_evaluations is None else whole(max_evaluations, "max_evaluations", 1)
         return cls(
-            method,
-            settings,
-            float(time_limit),
-            math.inf if max_evaluations is None else whole(max_evaluations, "max_evaluations", 1),
-            target,
-            secrets.randbits(32) if seed is None else whole(seed, "the seed", 0),
-            _cores() if workers is None else whole(workers, "workers", 1, MOST_WORKERS),
-            None if start is None else variables.point(start),
-            top,
-            whole(min_distance, "min_distance", 1),
-            callback,
-            opened,
-            executor,
-            None if window is None else _window_of(window),
-            None if groups is None else _groups_of(groups, variables),
+            method=method,
+            settings=settings,
+            seconds=seconds,
+            evaluations=most,
+            target=target,
+            seed=secrets.randbits(32) if seed is None else whole(seed, "the seed", 0),
+            workers=_cores() if workers is None else whole(workers, "workers", 1, MOST_WORKERS),
+            start=None if start is None else variables.point(start),
+            top=top,
+            distance=whole(min_distance, "min_distance", 1),
+            callback=callback,
+            log=opened,
+            executor=executor,
+            window=None if window is None else _window_of(window),
+            groups=None if groups is None else _groups_of(groups, variables),
         )
 
-    def begin_log(self) -> None:
+    @property
+    def needs_factors(self) -> bool:
+        """Whether the method, as it is set, cannot do with values alone."""
+        return not self.method.propose or bool(self.method.needing_factors(self.settings))
+
+    def proposer(self) -> Callable[[Inquiry], Proposals]:
+        """The method on values alone, with starts that meet the known constraints."""
+        if (propose := self.method.propose) is None:
+            raise InputError(f"method {self.method.name!r} cannot take a black box")
+        settings = self.method.blind_settings(self.settings)
+        return lambda inquiry: propose(with_mended_starts(inquiry), **settings)
+
+    def prepare_calls(self, problems: Sequence[Problem]) -> None:
+        """Begin the log, if there is one and something to call."""
+        if (self.log or self.executor) and not any(p.objective.black_boxes for p in problems):
+            raise InputError("a log or an executor is for a black box, and this problem has none")
         if self.log:
             settings = {key: str(setting) for key, setting in self.settings.items()}
             self.log.begin({"method": self.method.name, "settings": settings, "seed": self.seed})
 
-    def run(self, problem: Problem, deadline: Deadline) -> Run:
-        """A run of one objective."""
-        if (self.log or self.executor) and not problem.objective.black_boxes:
-            raise InputError("a log or an executor is for a black box, and this problem has none")
-        self.begin_log()
-        shortlist = Shortlist(self.top, self.distance, self.window, self.groups)
-        limits = self.evaluations, self.target
-        return Run(
-            problem,
-            deadline,
-            *limits,
-            self.seed,
-            self.start,
-            self.callback,
-            shortlist if self.top > 1 else None,
-        )
+
+def seconds_of(time_limit: float | None, max_evaluations: int | None) -> float:
+    if time_limit is None:
+        return _DEFAULT_SECONDS if max_evaluations is None else math.inf
+    if not isinstance(time_limit, Real) or not time_limit > 0:
+        raise InputError(f"the time limit is a number of seconds above 0, not {time_limit!r}")
+    return float(time_limit)
 
 
 def whole(given: Any, what: str, least: int, most: float = math.inf) -> int:

@@ -6,12 +6,11 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from typing import Any, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 
 from grayfactor.budget import Deadline, Stopwatch
 from grayfactor.errors import InputError
 from grayfactor.formats.files import AnyPath
-from grayfactor.methods.blind.launch import proposer, readable
 from grayfactor.methods.conflicts import find_conflict
 from grayfactor.methods.method import Method
 from grayfactor.methods.pareto.solve import solve_front
@@ -20,13 +19,30 @@ from grayfactor.methods.request import Request
 from grayfactor.methods.runners_up import list_runners_up
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import Value, sign_of
-from grayfactor.run.oversight import keeping_the_best
-from grayfactor.run.result import Progress, Result, Seconds
-from grayfactor.run.signals import ending_on_signals
+from grayfactor.run.driver import Run
+from grayfactor.run.fronts.result import FrontResult
+from grayfactor.run.result import BaseResult, Result, Seconds
 
 _DECIDING = 5000  # evaluations, for whether some of the constraints are infeasible
 
+Rest = ParamSpec("Rest")
 
+
+class _Solver(Protocol[Rest]):
+    @overload
+    def __call__(self, problem: Problem, *args: Rest.args, **named: Rest.kwargs) -> Result: ...
+    @overload
+    def __call__(
+        self, problem: Sequence[Problem], *args: Rest.args, **named: Rest.kwargs
+    ) -> FrontResult: ...
+
+
+def _overloaded(solver: Callable[Concatenate[Any, Rest], BaseResult]) -> _Solver[Rest]:
+    """Tell a type checker which result to expect, without listing the arguments for each."""
+    return cast(Any, solver)
+
+
+@_overloaded
 def solve(
     problem: Problem | Sequence[Problem],
     method: str | Method = "auto",
@@ -38,13 +54,13 @@ def solve(
     start: Any = None,
     top: int = 1,
     options: Mapping[str, Any] | None = None,
-    callback: Callable[[Progress], Any] | None = None,
+    callback: Callable[[Any], Any] | None = None,
     min_distance: int = 1,
     log: AnyPath | None = None,
     executor: Executor | None = None,
     window: Value | Decimal | None = None,
     groups: Callable[[Any], Hashable] | Mapping[Any, Hashable] | None = None,
-) -> Result:
+) -> BaseResult:
     """Search for the best feasible point, and say what was proved about it.
 
     The run ends when the problem is solved, `target` is reached, a limit is met, `callback` returns
@@ -84,45 +100,45 @@ def solve(
     )
     if (window is not None or groups is not None) and (request.top == 1 or problems[1:]):
         raise InputError("window and groups shape the top solutions of one objective: give top too")
-    if problems[1:]:
-        return cast(Any, solve_front(problems, request))
-    return _explained(_solve_one(problems[0], request), problems[0], request)
+    result = solve_front(problems, request) if problems[1:] else _solve_one(problems[0], request)
+    return _explained(result, problems, request) if result.status == "infeasible" else result
 
 
 def _solve_one(problem: Problem, request: Request) -> Result:
-    chosen, settings, deadline = request.method, request.settings, Deadline(request.seconds)
+    chosen = request.method
     if not chosen.takes_one_objective:
         raise InputError(f"method {chosen.name!r} needs several objectives")
-    run = request.run(problem, deadline)
-    with keeping_the_best(partial(run.result_so_far, chosen.name)), ending_on_signals(deadline):
-        objective = readable(problem.objective, request, deadline)
-        if chosen.search and not objective.black_boxes and not objective.functions:
-            search = partial(chosen.search, **settings)
-            run.search(search, list_runners_up, objective, request.workers)
+    deadline = Deadline(request.seconds)
+    request.prepare_calls([problem])
+    run = Run(problem, request, deadline)
+
+    def job() -> None:
+        if run.tabulate(request.needs_factors) and chosen.search:
+            run.search(partial(chosen.search, **request.settings), list_runners_up)
         elif chosen.propose:
-            run.evaluate(
-                proposer(request), objective, request.log, request.executor, request.workers
-            )
-        elif not deadline.passed():
-            cause = "a black box" if objective.black_boxes else "a function too wide to tabulate"
+            run.evaluate(request.proposer())
+        elif not run.is_over:
+            has_box = problem.objective.black_boxes
+            cause = "a black box" if has_box else "a function too wide to tabulate"
             able = ", ".join(name for name, other in METHODS.items() if other.black_box)
             raise InputError(f"method {chosen.name!r} cannot take {cause}; choose from {able}")
-    return run.result(chosen.name)
+
+    return run.conduct(chosen.name, job)
 
 
-def _explained(result: Result, problem: Problem, request: Request) -> Result:
-    """With a conflict, if it is infeasible, for which the rest of the time limit may be used."""
-    if result.status != "infeasible":
-        return result
-
-    def decide(relaxed: Problem, seconds: float) -> Result:
-        anything = sign_of(relaxed.sense) * math.inf
-        limits = seconds, _DECIDING, anything
-        return _solve_one(
-            relaxed, Request.checked(relaxed.variables, METHODS["auto"], *limits, 0, 1)
-        )
-
+def _explained(result: BaseResult, problems: Sequence[Problem], request: Request) -> BaseResult:
+    """With a conflict, for which the rest of the time limit may be used."""
     with Stopwatch() as watch:
-        conflict = find_conflict(problem, request.seconds - result.seconds.search, decide)
+        conflict = find_conflict(problems, request.seconds - result.seconds.search, _decide)
     spent = result.seconds.compile + watch.compiling, result.seconds.search + watch.elapsed
     return replace(result, conflict=conflict, seconds=Seconds(*spent, None))
+
+
+def _decide(problems: Sequence[Problem], seconds: float) -> BaseResult:
+    """Search until any feasible point is found."""
+    request = Request.checked(
+        problems[0].variables, METHODS["auto"], seconds, _DECIDING, seed=0, workers=1
+    )
+    if problems[1:]:
+        return solve_front(problems, replace(request, callback=lambda now: bool(now.front)))
+    return _solve_one(problems[0], replace(request, target=sign_of(problems[0].sense) * math.inf))

@@ -16,13 +16,15 @@ class Culprit:
     variables: tuple[Hashable, ...]
     name: Hashable = None  # if it was given one
     handle: Handle | None = field(default=None, repr=False, compare=False)  # for `remove`
+    objective: int | None = None  # of several, the place from 0 of the one that has it
 
     def __str__(self) -> str:
         shown = ", ".join(map(str, self.variables[:_MOST_SHOWN]))
         if len(self.variables) > _MOST_SHOWN:
             shown += f", ... ({len(self.variables):,} in all)"
         text = self.kind if self.name is None else f"{self.kind} {self.name!r}"
-        return f"{text} on {shown}" if shown else text
+        text += f" on {shown}" if shown else ""
+        return text if self.objective is None else f"{text}, in objective {self.objective + 1}"
 
 
 @dataclass(frozen=True)

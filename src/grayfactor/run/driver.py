@@ -1,30 +1,24 @@
 """One run, from the user's problem to its result."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from grayfactor.budget import CALL, Budget, Deadline, Stop
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.freeze import freeze
-from grayfactor.problem.network import Score
-from grayfactor.problem.numbers import Value
 from grayfactor.problem.objective import Objective, Outcome
 from grayfactor.problem.subproblem import tidy
-from grayfactor.run.calls import fill_orders
+from grayfactor.run.base import BaseRun
+from grayfactor.run.conditions import Conditions
 from grayfactor.run.evaluator import Evaluator, Order
 from grayfactor.run.findings import Findings
 from grayfactor.run.incumbent import Incumbent, Standing
 from grayfactor.run.learned import Learned
-from grayfactor.run.log import Log
-from grayfactor.run.oversight import consult, oversee, work_of_an_evaluation
-from grayfactor.run.result import Progress, Result, Seconds, Solution, Status
-from grayfactor.run.search import Point, Record, Search, TooCoarse
+from grayfactor.run.result import Progress, Result, Solution, Status
+from grayfactor.run.search import Record, Search, TooCoarse
 from grayfactor.run.shortlist import Entry, Listing, Shortlist
 from grayfactor.run.space import Inquiry, Proposals, starting_with
 from grayfactor.run.valuation import ValueEvaluator
@@ -32,59 +26,45 @@ from grayfactor.run.valuation import ValueEvaluator
 _FOR_THE_BEST = 0.8  # of the budget, when the rest is for the runners-up
 
 
-class Run:
-    """The user's functions and callback are only ever called in the thread that made this."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        deadline: Deadline,
-        max_evaluations: float,
-        target: Value | None,
-        seed: int,
-        start: np.ndarray | None,
-        callback: Callable[[Progress], Any] | None,
-        shortlist: Shortlist | None,
-    ) -> None:
-        self._problem, self._deadline, self._limit = problem, deadline, max_evaluations
-        self._seed, self._rng, self._start = seed, np.random.default_rng(seed), start
-        self._incumbent = Incumbent(problem.sense, target, deadline.watch, shortlist)
-        self._callback, self._told = callback, 0
-        self._evaluations: Callable[[], int] = lambda: 0
-        self._searched: Objective | None = None
-        self._findings = Findings()
-        self._evaluator: Evaluator | None = None
+class Run(BaseRun[Result]):
+    def __init__(self, problem: Problem, conditions: Conditions, deadline: Deadline) -> None:
+        super().__init__(problem.variables, [problem.objective], conditions, deadline)
+        self._problem, self._findings = problem, Findings()
+        shape = conditions.top, conditions.distance, conditions.window, conditions.groups
+        shortlist = Shortlist(*shape) if conditions.top > 1 else None
+        self._incumbent = Incumbent(problem.sense, conditions.target, deadline.watch, shortlist)
+        self._told = 0  # changes of the incumbent
         self._descriptions: list[Callable[[], Learned | None]] = []
-        self._variables, self._target = problem.variables, target
 
-    def open(
-        self, method: Callable[[Inquiry], Proposals], objective: Objective, log: Log | None
-    ) -> tuple[Evaluator, Iterator[Order]]:
+    @property
+    def _objective(self) -> Objective:
+        return self._objectives[0]
+
+    def open(self, method: Callable[[Inquiry], Proposals]) -> tuple[Evaluator, Iterator[Order]]:
         """Start a method that sees only the values of whole points."""
-        evaluator = self._evaluator = ValueEvaluator(
-            objective, self._incumbent, self._deadline, self._limit, self._report
+        objective, conditions, start = self._objective, self._conditions, self._conditions.start
+        evaluator = ValueEvaluator(
+            objective, self._incumbent, self._deadline, conditions.evaluations, self._report
         )
-        self._evaluations = lambda: evaluator.evaluations
+        self._count_with(evaluator)
         sizes, scopes, rng = objective.sizes, self._problem.objective.scopes, self._rng
 
         def draw(count: int) -> np.ndarray:
-            points, told = (
-                rng.integers(0, sizes, (count, len(sizes)), np.int32),
-                evaluator.unasked(count),
-            )
+            points = rng.integers(0, sizes, (count, len(sizes)), np.int32)
+            told = evaluator.unasked(count)
             points[: told.size] = told.points
             return points
 
         def orders() -> Iterator[Order]:
-            if self._start is not None:
-                yield from evaluator.settle(self._start[None])
+            if start is not None:
+                yield from evaluator.settle(start[None])
             yield from evaluator.orders(method(inquiry))
 
         inquiry = Inquiry(
             sizes,
             scopes,
             np.ones(scopes.rows),
-            starting_with(self._start, draw),
+            starting_with(start, draw),
             rng,
             Budget(self._deadline),
             self._findings,
@@ -98,84 +78,51 @@ class Run:
             affordable=evaluator.affordable,
             publish=self._descriptions.append,
         )
-        if log:
-            evaluator.resume(log)
+        if conditions.log:
+            evaluator.resume(conditions.log)
         return evaluator, orders()
 
-    def evaluate(
-        self,
-        method: Callable[[Inquiry], Proposals],
-        objective: Objective,
-        log: Log | None,
-        executor: Executor | None,
-        workers: int,
-    ) -> None:
+    def evaluate(self, method: Callable[[Inquiry], Proposals]) -> None:
         """Run such a method to its end, and make its calls."""
-        evaluator, orders = self.open(method, objective, log)
-        evaluator.width = workers if executor else 1
-        fill_orders(orders, evaluator, self._variables, executor, self._target is not None)
+        _, orders = self.open(method)
+        self._fill(orders, in_step=self._conditions.target is not None)
 
-    def search(
-        self,
-        method: Callable[[Search], None],
-        fill: Callable[[Listing], None],
-        objective: Objective,
-        workers: int,
-    ) -> None:
+    def search(self, method: Callable[[Search], None], fill: Callable[[Listing], None]) -> None:
         """Run a method that reads the factors, in the background, and watch over it.
 
         If there is a shortlist, `fill` has the last word on it.
         """
-        self._searched = objective
-        evaluation = work_of_an_evaluation([objective])
-        budget = Budget(self._deadline, self._limit * evaluation)
-        self._evaluations = lambda: math.ceil(budget.total / evaluation)
-        if self._callback and self._limit < math.inf:
+        if self._holds_for_callback:
             self._incumbent.await_verdict = self._await_callback
 
-        def work() -> None:
-            budget.work = evaluation
+        def work(budget: Budget) -> None:
             if shortlist := self._incumbent.shortlist:
-                self._search_in_part(method, objective, budget, workers)
-                self._list(fill, shortlist, objective, budget)
+                self._search_in_part(method, budget)
+                self._list(fill, shortlist, budget)
             else:
-                self._search(method, objective, budget, workers)
+                self._search(method, budget)
 
-        oversee(work, self._deadline, self._incumbent.changed, self._report)
+        self._oversee(work, self._incumbent.changed)
 
-    def _search(
-        self, method: Callable[[Search], None], objective: Objective, budget: Budget, workers: int
-    ) -> None:
+    def _search(self, method: Callable[[Search], None], budget: Budget) -> None:
+        objective, incumbent = self._objective, self._incumbent
+        workers, start = self._conditions.workers, self._conditions.start
         search_factors(
-            method,
-            objective,
-            budget,
-            self._rng,
-            workers,
-            self._incumbent,
-            self._start,
-            self._findings,
+            method, objective, budget, self._rng, workers, incumbent, start, self._findings
         )
 
-    def _search_in_part(
-        self, method: Callable[[Search], None], objective: Objective, budget: Budget, workers: int
-    ) -> None:
+    def _search_in_part(self, method: Callable[[Search], None], budget: Budget) -> None:
         """Leave time for the runners-up, and go on to them after a proof too."""
         try:
             with budget.portion(_FOR_THE_BEST):
-                self._search(method, objective, budget, workers)
+                self._search(method, budget)
         except Stop as stop:
             if stop.args != ("solved",) or not self._incumbent.standing.best:
                 raise
             self._incumbent.raise_bound(self._incumbent.standing.best)
 
-    def _list(
-        self,
-        fill: Callable[[Listing], None],
-        shortlist: Shortlist,
-        objective: Objective,
-        budget: Budget,
-    ) -> None:
+    def _list(self, fill: Callable[[Listing], None], shortlist: Shortlist, budget: Budget) -> None:
+        objective = self._objective
         network, scale = freeze(objective)
         whole = tidy(network, budget)  # which variables it drops does not depend on the costs
 
@@ -199,7 +146,6 @@ class Run:
             whole = tidy(network, budget)
 
     def _await_callback(self) -> None:
-        """Hold the search while the callback decides, so that a run which it ends repeats."""
         while self._told < len(self._incumbent.history) and not self._deadline.passed():
             time.sleep(1e-4)
 
@@ -223,50 +169,34 @@ class Run:
             seconds,
             self._evaluations(),
         )
-        consult(self._callback, progress, self._deadline)
-
-    def result_so_far(self, method: str) -> Result:
-        """After an exception, which may have been the callback's."""
-        self._callback, self._searched = None, None
-        return replace(self.result(method), stop="error")
+        self._consult(progress)
 
     def result(self, method: str, otherwise: str = "finished") -> Result:
         self._report()
-        standing, stop, watch = (
-            self._incumbent.standing,
-            self._deadline.reason,
-            self._deadline.watch,
-        )
-        best, bound = standing.best, standing.bound
-        listed = []
+        standing, stop = self._incumbent.standing, self._deadline.reason
+        best, bound, listed = standing.best, standing.bound, []
         if best and standing.x is not None:
-            searched, shortlist = self._searched, self._incumbent.shortlist
-            if searched and searched.outcome_at(standing.x) != best:
+            # A search of the factors has valued its points by their integer costs alone.
+            is_checked = not (self._evaluator or self._has_failed)
+            if is_checked and self._objective.outcome_at(standing.x) != best:
                 raise RuntimeError(f"a fault in grayfactor: its point is not worth {best.value}")
-            first = Entry(standing.x, best)
+            first, shortlist = Entry(standing.x, best), self._incumbent.shortlist
             listed = shortlist.headed_by(first) if shortlist else [first]
-        variables = self._variables
         status: Status
         if stop == "solved" or (best and bound and bound.loss >= best.loss):
             status, bound = ("optimal", best) if best else ("infeasible", None)
         else:
             status = "feasible" if best else "unknown"
         return Result(
-            status,
-            best.value if best else None,
-            bound.value if bound else None,
-            standing.x,
-            self._problem.sense,
-            method,
-            self._seed,
-            stop or otherwise,
-            self._evaluations(),
-            Seconds(watch.compiling, watch.elapsed, standing.seconds),
-            [Solution(entry.outcome.value, entry.x, variables) for entry in listed],
-            self._incumbent.history[:],
-            self._findings,
-            variables,
-            failures=self._evaluator.failures if self._evaluator else 0,
+            status=status,
+            value=best.value if best else None,
+            bound=bound.value if bound else None,
+            x=standing.x,
+            sense=self._objective.sense,
+            **self._account(method, stop or otherwise, standing.seconds),
+            solutions=[Solution(one.outcome.value, one.x, self._variables) for one in listed],
+            history=self._incumbent.history[:],
+            findings=self._findings,
             learned=self._descriptions[-1]() if self._descriptions else None,
         )
 
@@ -286,19 +216,9 @@ def search_factors(
     incumbent.offer(x, objective.outcome_at(x))
     network, scale = freeze(objective)
     while True:
-        record = Record(Point(x, Score(0, 0)))
+        record, has_start = Record.starting_at(x), start is not None
         search = Search(
-            network,
-            budget,
-            rng,
-            workers,
-            record,
-            lambda x: x,
-            objective,
-            scale,
-            incumbent,
-            start is not None,
-            findings,
+            budget, rng, workers, network, record, scale, incumbent, objective, has_start, findings
         )
         try:
             search.narrow(tidy(network, budget))

@@ -12,7 +12,7 @@ from grayfactor import budget
 from grayfactor.budget import Deadline, Stop
 from grayfactor.problem.network import Network
 from grayfactor.problem.objective import Objective
-from grayfactor.run.ledger import FAILED, UNPAID, Ledger
+from grayfactor.run.ledger import FAILED, UNPAID, PointLedger
 from grayfactor.run.log import Log
 from grayfactor.run.population import Population
 from grayfactor.run.space import Proposals
@@ -36,16 +36,12 @@ class Evaluator(ABC):
     """
 
     def __init__(
-        self, objective: Objective, ledger: Ledger, deadline: Deadline, limit: float
+        self, objective: Objective, ledger: PointLedger, deadline: Deadline, limit: float
     ) -> None:
         self.evaluations = 0
         self.width = 1  # how many calls can run at once
-        self.objective, self.deadline, self._ledger, self._limit = (
-            objective,
-            deadline,
-            ledger,
-            limit,
-        )
+        self.objective, self.deadline = objective, deadline
+        self._ledger, self._limit = ledger, limit
         self.log: Log | None = None
         self._is_bare = False  # whether there is nothing to screen
         self._failed: set[int] = set()

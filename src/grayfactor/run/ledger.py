@@ -13,7 +13,7 @@ _FIRST_ROOM = 2**10
 _BYTES_AN_ENTRY = 56
 
 
-class Ledger:
+class PointLedger:
     """Numbers the distinct points. It knows one by a 128-bit hash, whatever its length."""
 
     def __init__(self, variables: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from grayfactor.run.findings import Findings
 from grayfactor.run.learned import Learned
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+Worth = TypeVar("Worth")  # a value, or one for each objective
+AnyResult = TypeVar("AnyResult", bound="BaseResult")
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,10 @@ class Moment(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """One of the `top` solutions."""
+class Solution(Generic[Worth]):
+    """One of the `top` solutions, or of a front."""
 
-    value: Value
+    value: Worth
     x: np.ndarray
     variables: Variables = field(repr=False)
 
@@ -57,29 +59,36 @@ class Solution:
         return self.variables.assignment(self.x)
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    """The best feasible point that a run evaluated, and what it proved."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaseResult(Generic[Worth]):
+    """What a run reports, on one objective or several."""
 
     status: Status
-    value: Value | None
-    bound: Value | None
+    value: Worth | None
+    bound: Worth | None
     x: np.ndarray | None
-    sense: Sense
+    sense: Sense | tuple[Sense, ...]
     method: str
     seed: int
     stop: str  # why it ended, such as solved, target, time-limit or interrupted
     evaluations: int
     seconds: Seconds
-    solutions: list[Solution] = field(repr=False)  # up to `top`, from `x` down
-    history: list[Moment] = field(repr=False)
-    findings: Findings = field(repr=False)
+    solutions: list[Solution[Worth]] = field(repr=False)  # up to `top`, with `x` first
     variables: Variables = field(repr=False)
-    failures: int = field(default=0, repr=False, kw_only=True)  # points at which a call failed
-    learned: Learned | None = field(default=None, repr=False, kw_only=True)  # of a black box
-    conflict: Conflict | None = field(default=None, repr=False, kw_only=True)  # if infeasible
+    failures: int = field(repr=False)  # points at which a call failed
+    conflict: Conflict | None = field(default=None, repr=False)  # if infeasible
 
     @cached_property
     def assignment(self) -> dict[Hashable, Any] | None:
         """`x` by variable name and value label."""
         return None if self.x is None else self.variables.assignment(self.x)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result(BaseResult[Value]):
+    """The best feasible point that a run evaluated, and what it proved."""
+
+    sense: Sense
+    history: list[Moment] = field(repr=False)
+    findings: Findings = field(repr=False)
+    learned: Learned | None = field(repr=False)  # of a black box

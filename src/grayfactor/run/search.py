@@ -1,14 +1,13 @@
 """A worker's view of a problem whose factors are all known."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from grayfactor.budget import CALL, Budget, Stop
+from grayfactor.budget import CALL, Stop
 from grayfactor.problem.freeze import Scale
 from grayfactor.problem.network import FORBIDDEN, Network, Score
 from grayfactor.problem.numbers import sign_of
@@ -17,6 +16,7 @@ from grayfactor.problem.subproblem import PointMap, Subproblem
 from grayfactor.run.findings import Findings
 from grayfactor.run.incumbent import Incumbent
 from grayfactor.run.population import Population
+from grayfactor.run.workers import Worker
 
 _COARSE = 2**32  # a best cost of fewer units than this is badly resolved, if costs were rounded
 _TOLERANCE_BITS = 31  # with floats, a gap of less than 5e-10 of the cost counts as closed
@@ -39,23 +39,24 @@ class Record:
     lower: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @classmethod
+    def starting_at(cls, x: np.ndarray) -> "Record":
+        """The point is judged when the search first narrows."""
+        return cls(Point(x, Score(0, 0)))
+
 
 @dataclass
-class Search:
-    """A tidy network, a clock and a random stream, and the way to report points and bounds."""
+class Search(Worker):
+    """A tidy network, and the way to report points and bounds."""
 
     network: Network
-    budget: Budget
-    rng: np.random.Generator
-    workers: int
     record: Record
-    _lift: PointMap
-    _objective: Objective
-    _scale: Scale
+    scale: Scale
     _incumbent: Incumbent
-    has_start: bool  # whether the first best point was the user's
-    findings: Findings
-    worker: int = 0
+    _objective: Objective | None = None  # without one, a point's value is its cost
+    has_start: bool = False  # whether the first best point was the user's
+    findings: Findings = field(default_factory=Findings)
+    _lift: PointMap = lambda x: x
 
     def narrow(self, part: Subproblem) -> None:
         """Go on in a subproblem that keeps an optimum."""
@@ -89,34 +90,44 @@ class Search:
         with self.record.lock:
             shortlist, (broken, cost) = self._incumbent.shortlist, point.score
             is_best = point.score < self.record.best.score
-            if not is_best and not (shortlist and shortlist.has_room_for(self._scale.loss(cost))):
+            if not is_best and not (shortlist and shortlist.has_room_for(self.scale.loss(cost))):
                 return False
             if not broken:
                 x = self._lift(point.x)
                 outcome = self._outcome(x, cost)
-                self._incumbent.offer(x, outcome, wins_ties=is_best and self._scale.error > 0)
-                is_coarse = is_best and self._scale.is_rounded and cost < _COARSE
-                if is_coarse and outcome and outcome.loss > self._scale.offset:
+                self._incumbent.offer(x, outcome, wins_ties=is_best and self.scale.error > 0)
+                is_coarse = is_best and self.scale.is_rounded and cost < _COARSE
+                if is_coarse and outcome and outcome.loss > self.scale.offset:
                     raise TooCoarse
             if is_best:
                 self.record.best = point
                 self._stop_if_solved()
-        self.budget.spend(20 * (self.network.size if self._scale.error else self.network.count))
+        self.budget.spend(20 * (self.network.size if self.scale.error else self.network.count))
         return is_best
+
+    def prefer(self, point: Point) -> None:
+        """Make a point that was offered the answer, in place of an equal one that came sooner."""
+        assert self._objective
+        x = self._lift(point.x)
+        self._incumbent.offer(x, self._objective.outcome_at(x), wins_ties=True)
 
     def goal(self) -> int:
         """A cost that ends the run if no point is below it: that of the best, within tolerance."""
         cost = self.record.best.score.total
-        slack = cost >> _TOLERANCE_BITS if self._scale.error and cost < FORBIDDEN else 0
-        return min(cost - slack, self._scale.ceiling)
+        slack = cost >> _TOLERANCE_BITS if self.scale.error and cost < FORBIDDEN else 0
+        return min(cost - slack, self.scale.ceiling)
 
     def _outcome(self, x: np.ndarray, cost: int) -> Outcome | None:
         """An exact scale gives the value without the original terms, which check it at the end."""
-        if self._scale.error or self._incumbent.shortlist or cost >= self._scale.ceiling:
+        if self._objective is None:
+            return Outcome(Fraction(cost), cost) if cost < self.scale.ceiling else None
+        if self.scale.error or self._incumbent.shortlist or cost >= self.scale.ceiling:
             return self._objective.outcome_at(x)
-        return self._in_user_terms(self._scale.loss(cost))
+        return self._in_user_terms(self.scale.loss(cost))
 
     def _in_user_terms(self, loss: Fraction) -> Outcome:
+        if self._objective is None:
+            return Outcome(loss, int(loss))
         total = sign_of(self._objective.sense) * loss
         return Outcome(loss, self._objective.tables.cells.report(total))
 
@@ -126,42 +137,9 @@ class Search:
         with self.record.lock:
             self.record.lower = max(self.record.lower, lower)
             self._stop_if_solved()
-            loss = self._scale.loss(self.record.lower) - self._scale.error
+            loss = self.scale.loss(self.record.lower) - self.scale.error
             self._incumbent.raise_bound(self._in_user_terms(loss))
 
     def _stop_if_solved(self) -> None:
         if self.record.lower >= self.goal():
             raise Stop("solved")
-
-    def in_parallel(self, job: Callable[["Search"], None]) -> None:
-        """Run `job` on every worker, until one of them ends the run."""
-        shares, streams = self.budget.split(self.workers), self.rng.spawn(self.workers)
-        endings: list[tuple[BaseException, int]] = []
-
-        def work(index: int) -> None:
-            share = shares[index]
-            try:
-                job(replace(self, budget=share, rng=streams[index], worker=index))
-            except BaseException as ending:
-                endings.append((ending, share.work))
-                if not _is_own_limit(ending):
-                    for other in reversed(shares):
-                        other.dismissed = True
-            finally:
-                share.dismissed = True
-
-        threads = [threading.Thread(target=work, args=(i,)) for i in range(1, self.workers)]
-        for thread in threads:
-            thread.start()
-        work(0)
-        for thread in threads:
-            thread.join()
-        ending, when = min(endings, key=lambda e: _is_own_limit(e[0]), default=(None, np.inf))
-        self.budget.merge(np.inf if _is_own_limit(ending) else when)
-        if ending:
-            raise ending
-
-
-def _is_own_limit(ending: BaseException | None) -> bool:
-    """Whether one worker's ending leaves the others to go on."""
-    return isinstance(ending, Stop) and ending.args[0] in ("max-evaluations", "dismissed")

@@ -17,7 +17,7 @@ from grayfactor.problem.numbers import sign_of
 from grayfactor.problem.objective import Objective
 from grayfactor.run.evaluator import Evaluator
 from grayfactor.run.incumbent import Incumbent
-from grayfactor.run.ledger import FAILED, FEASIBLE, UNPAID, VIOLATED, Ledger
+from grayfactor.run.ledger import FAILED, FEASIBLE, UNPAID, VIOLATED, PointLedger
 
 _PLAIN = {int, float, bool, np.int32, np.int64, np.float32, np.float64}
 _EXACT = 2**53
@@ -33,7 +33,7 @@ class ValueEvaluator(Evaluator):
         limit: float,
         report: Callable[[], None],
     ) -> None:
-        super().__init__(objective, Ledger(len(objective.sizes)), deadline, limit)
+        super().__init__(objective, PointLedger(len(objective.sizes)), deadline, limit)
         self._incumbent, self._report, self._sign = incumbent, report, sign_of(objective.sense)
         self._knee: int | None = None  # see `_squeezed`
         self._to_beat, self._slack = math.inf, 0.0  # how far a loss in floats may be off

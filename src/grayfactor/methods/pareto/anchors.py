@@ -6,15 +6,13 @@ import numpy as np
 
 from grayfactor.budget import CALL, Budget, Stop
 from grayfactor.methods.auto import auto
-from grayfactor.problem.builder import Problem
 from grayfactor.problem.freeze import Scale
-from grayfactor.problem.network import FORBIDDEN, Score
+from grayfactor.problem.network import FORBIDDEN
 from grayfactor.problem.objective import Outcome
 from grayfactor.problem.subproblem import tidy
-from grayfactor.run.findings import Findings
 from grayfactor.run.fronts.search import FrontSearch
 from grayfactor.run.incumbent import Incumbent
-from grayfactor.run.search import Point, Record, Search
+from grayfactor.run.search import Record, Search
 
 _AS_THEY_ARE = Scale(Fraction(0), Fraction(1), Fraction(0), False, False)
 
@@ -51,20 +49,8 @@ def solve_weighted(search: FrontSearch, weights: np.ndarray, work: float) -> Non
         x = np.zeros(goals.joint.count, np.int32) if search.start is None else search.start
     search.budget.spend(10 * CALL + 10 * len(goals.joint.tables.costs))
     network, budget = goals.weighted(weights), Budget(search.budget.deadline, work)
-    relay, record = _Relay(search, budget), Record(Point(x, Score(0, 0)))
-    inner = Search(
-        network,
-        budget,
-        search.rng,
-        1,
-        record,
-        lambda x: x,
-        Problem().objective,
-        _AS_THEY_ARE,
-        relay,
-        False,
-        Findings(),
-    )
+    relay = _Relay(search, budget)
+    inner = Search(budget, search.rng, 1, network, Record.starting_at(x), _AS_THEY_ARE, relay)
     try:
         inner.narrow(tidy(network, budget))
         auto(inner)

@@ -11,6 +11,7 @@ from grayfactor.methods.blind.surrogate import Surrogate
 from grayfactor.methods.pareto.auto import auto
 from grayfactor.methods.pareto.climb import fill_blindly
 from grayfactor.problem.builder import Problem
+from grayfactor.run.conditions import Conditions
 from grayfactor.run.fronts.driver import FrontRun
 from grayfactor.run.fronts.front import Front
 from grayfactor.run.fronts.search import FrontProposals
@@ -108,9 +109,8 @@ def _is_hopeless(prober: Prober, inquiry: Inquiry) -> bool:
 
 def _front_of(models: list[Problem], evaluations: int, inquiry: Inquiry) -> Front:
     outer, seed = inquiry.budget.deadline, int(inquiry.rng.integers(2**32))
-    run = FrontRun(
-        models, Deadline(math.inf, outer), evaluations, seed, 1, None, 1, None, None, None
-    )
+    conditions = Conditions(evaluations=evaluations, seed=seed)
+    run = FrontRun(models, conditions, Deadline(math.inf, outer))
     run.search(auto)
     outer.check()
     return run.result("auto").front

@@ -21,16 +21,16 @@ _RADIUS = Option(1, "The most variables in a move", least=1, needs_factors=True)
 _POPULATION = Option(100, "Its size", least=2, most=20_000)
 
 
-def _evaluate(run: FrontRun, method: Callable[[Space], FrontProposals]) -> None:
-    """Run a method on values alone, with starts that meet the known constraints."""
-    run.evaluate(lambda space: method(with_mended_starts(space)))
+def _mended(method: Callable[[Space], FrontProposals]) -> Callable[[Space], FrontProposals]:
+    """The method, with starts that meet the known constraints."""
+    return lambda space: method(with_mended_starts(space))
 
 
 def _auto(run: FrontRun) -> None:
     if run.tabulate():
         run.search(auto.auto)
     else:
-        _evaluate(run, partial(learn_and_climb, run))
+        run.evaluate(_mended(partial(learn_and_climb, run)))
 
 
 def _exact(run: FrontRun) -> None:
@@ -44,16 +44,14 @@ def _hill_climb(run: FrontRun, radius: int) -> None:
     if run.tabulate(is_needed=radius > 1):
         run.search(lambda search: search.in_parallel(partial(climb.hill_climb, radius=radius)))
     elif radius == 1:
-        _evaluate(run, climb.climb_blindly)
+        run.evaluate(_mended(climb.climb_blindly))
     elif not run.is_over:
         raise InputError("option 'radius' needs every factor to be known as a table")
 
 
 def _eda(name: str, summary: str, loop: Callable[..., FrontProposals], **own: Option) -> Method:
     def front(run: FrontRun, **settings: Any) -> None:
-        def method(space: Space) -> FrontProposals:
-            return loop(with_mended_starts(space), **settings)
-
+        method = _mended(partial(loop, **settings))
         if run.tabulate():
             run.search(lambda search: search.in_parallel(lambda worker: worker.drive(method)))
         else:

@@ -9,36 +9,24 @@ from grayfactor.methods.request import Request
 from grayfactor.problem.builder import Problem
 from grayfactor.run.fronts.driver import FrontRun
 from grayfactor.run.fronts.result import FrontResult
-from grayfactor.run.oversight import keeping_the_best
-from grayfactor.run.signals import ending_on_signals
 
 
 def solve_front(problems: Sequence[Problem], request: Request) -> FrontResult:
-    chosen, log = request.method, request.log
+    chosen = request.method
     method = chosen.front or OF_ONE_OBJECTIVE.get(chosen.name)
     if method is None:
         able = ", ".join([*OF_ONE_OBJECTIVE, *(other.name for other in METHODS)])
         raise InputError(
             f"method {chosen.name!r} takes one objective; for several, choose from {able}"
         )
-    _check(problems, request)
-    request.begin_log()
-    deadline = Deadline(request.seconds)
-    run = FrontRun(
-        problems,
-        deadline,
-        request.evaluations,
-        request.seed,
-        request.workers,
-        request.start,
-        request.top,
-        request.callback,
-        log,
-        request.executor,
-    )
-    with keeping_the_best(lambda: run.result_so_far(chosen.name)), ending_on_signals(deadline):
-        method(run, **request.settings)
-    return run.result(chosen.name)
+    check_variables(problems)
+    if request.target is not None:
+        raise InputError("a target is for one objective; with several, end the run by a callback")
+    if request.distance > 1:
+        raise InputError("min_distance is for one objective; with several, `top` spreads by value")
+    request.prepare_calls(problems)
+    run = FrontRun(problems, request, Deadline(request.seconds))
+    return run.conduct(chosen.name, lambda: method(run, **request.settings))
 
 
 def check_variables(problems: Sequence[Problem]) -> None:
@@ -57,13 +45,3 @@ def check_variables(problems: Sequence[Problem]) -> None:
                 raise InputError(f"{cause}, in their order: it has {own!r} in place of {name!r}")
             if list(labels) != list(own_labels):
                 raise InputError(f"{cause}: variable {name!r} has other values")
-
-
-def _check(problems: Sequence[Problem], request: Request) -> None:
-    check_variables(problems)
-    if request.target is not None:
-        raise InputError("a target is for one objective; with several, end the run by a callback")
-    if request.distance > 1:
-        raise InputError("min_distance is for one objective; with several, `top` spreads by value")
-    if (request.log or request.executor) and not any(p.objective.black_boxes for p in problems):
-        raise InputError("a log or an executor is for a black box, and these objectives have none")

@@ -17,10 +17,10 @@ from grayfactor.problem.objective import Objective
 from grayfactor.run.evaluator import Evaluator
 from grayfactor.run.fronts.archive import Archive
 from grayfactor.run.fronts.search import Crowd
-from grayfactor.run.ledger import FAILED, FEASIBLE, UNPAID, VIOLATED, Ledger
+from grayfactor.run.ledger import FAILED, FEASIBLE, UNPAID, VIOLATED, PointLedger
 
 
-class _Ledger(Ledger):
+class _FrontLedger(PointLedger):
     def __init__(self, variables: int, goals: int) -> None:
         super().__init__(variables)
         self.losses = np.zeros((0, goals))
@@ -40,7 +40,7 @@ class _Ledger(Ledger):
 class FrontEvaluator(Evaluator):
     """One evaluation calls the black boxes of all objectives, and methods are sent a `Crowd`."""
 
-    _ledger: _Ledger
+    _ledger: _FrontLedger
 
     def __init__(
         self, objectives: Sequence[Objective], archive: Archive, deadline: Deadline, limit: float
@@ -48,7 +48,7 @@ class FrontEvaluator(Evaluator):
         boxes = tuple(box for objective in objectives for box in objective.black_boxes)
         functions = tuple(function for objective in objectives for function in objective.functions)
         joint = replace(objectives[0], black_boxes=boxes, functions=functions)
-        super().__init__(joint, _Ledger(len(joint.sizes), len(objectives)), deadline, limit)
+        super().__init__(joint, _FrontLedger(len(joint.sizes), len(objectives)), deadline, limit)
         self._objectives, self._archive = objectives, archive
         tables = [replace(o, functions=(), black_boxes=(), must_beat=None) for o in objectives]
         networks = [freeze(known)[0].constraints() for known in tables]

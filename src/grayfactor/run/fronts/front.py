@@ -1,7 +1,7 @@
 """A Pareto front, in the user's own terms."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, overload
 
@@ -10,23 +10,13 @@ import numpy as np
 from grayfactor.errors import InputError
 from grayfactor.problem.numbers import Sense, Value, sign_of
 from grayfactor.problem.variables import Variables
+from grayfactor.run.result import Solution
 
 Values = tuple[Value, ...]  # one for each objective
 
 
-@dataclass(frozen=True, eq=False)
-class FrontSolution:
-    value: Values
-    x: np.ndarray
-    variables: Variables = field(repr=False)
-
-    @cached_property
-    def assignment(self) -> dict[Hashable, Any]:
-        return self.variables.assignment(self.x)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Front(Sequence[FrontSolution]):
+class Front(Sequence[Solution[Values]]):
     """Feasible solutions of which none dominates or equals another, from the best in the first
     objective down. Each is unpacked when it is asked for."""
 
@@ -54,16 +44,16 @@ class Front(Sequence[FrontSolution]):
         return len(self._costs)
 
     @overload
-    def __getitem__(self, index: int) -> FrontSolution: ...
+    def __getitem__(self, index: int) -> Solution[Values]: ...
     @overload
-    def __getitem__(self, index: slice) -> list[FrontSolution]: ...
-    def __getitem__(self, index: int | slice) -> FrontSolution | list[FrontSolution]:
+    def __getitem__(self, index: slice) -> list[Solution[Values]]: ...
+    def __getitem__(self, index: int | slice) -> Solution[Values] | list[Solution[Values]]:
         rows = range(len(self))[index]
         if isinstance(rows, range):
             return [self[row] for row in rows]
-        return FrontSolution(self._value_of(rows), self._x_of(rows), self.variables)
+        return Solution(self._value_of(rows), self._x_of(rows), self.variables)
 
-    def __iter__(self) -> Iterator[FrontSolution]:
+    def __iter__(self) -> Iterator[Solution[Values]]:
         return map(self.__getitem__, range(len(self)))
 
     @cached_property
@@ -72,11 +62,11 @@ class Front(Sequence[FrontSolution]):
         rows = list(map(self._value_of, range(len(self))))
         return np.array(rows, np.float64).reshape(len(self), len(self.senses))
 
-    def extremes(self) -> list[FrontSolution]:
+    def extremes(self) -> list[Solution[Values]]:
         """The best solution in each objective."""
         return [self[row] for row in self._costs.argmin(axis=0)] if len(self) else []
 
-    def spread(self, count: int) -> list[FrontSolution]:
+    def spread(self, count: int) -> list[Solution[Values]]:
         """Up to so many solutions: the compromise, and then each time the one farthest from those
         before. The compromise has the least worst shortfall, as a share of the front's range."""
         if not len(self) or count < 1:

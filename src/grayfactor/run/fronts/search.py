@@ -3,16 +3,16 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from grayfactor.budget import CALL, SLICE, Budget, Stop, require_memory
+from grayfactor.budget import CALL, SLICE, Stop, require_memory
 from grayfactor.inference.fronts.exact import PointsAt
 from grayfactor.inference.fronts.goals import Goals
 from grayfactor.run.fronts.archive import Archive, Members
-from grayfactor.run.search import Search
 from grayfactor.run.space import Space, starting_with
+from grayfactor.run.workers import Worker
 
 
 class Crowd(NamedTuple):
@@ -39,17 +39,13 @@ FrontProposals = Generator[np.ndarray, Crowd, Any]
 
 
 @dataclass
-class FrontSearch:
-    """Networks, a clock and a random stream, and the way to report points and bounds."""
+class FrontSearch(Worker):
+    """The networks of the objectives, and the way to report points and bounds."""
 
     goals: Goals
-    budget: Budget
-    rng: np.random.Generator
-    workers: int
     archive: Archive
     lower: np.ndarray  # a proved bound on each objective alone, which the workers share
     start: np.ndarray | None
-    worker: int = 0
 
     def members(self) -> Members:
         """What all workers have found."""
@@ -117,10 +113,6 @@ class FrontSearch:
         self.budget.await_turn()
         self.archive.add(costs, points_at, is_whole=True)
         raise Stop("solved")
-
-    def in_parallel(self, job: Callable[["FrontSearch"], None]) -> None:
-        """Run `job` on every worker, until one of them ends the run."""
-        Search.in_parallel(cast(Any, self), cast(Any, job))
 
     def _stop_if_solved(self) -> None:
         costs = self.archive.members.costs
