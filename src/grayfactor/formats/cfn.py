@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from grayfactor.formats.scanning import LONG_DECIMAL, MARK, WORD
 from grayfactor.formats.tokens import Syntax, Tokens, spans
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import MOST_DECIMALS, Numbers, sign_of
-from grayfactor.problem.ragged import Ragged, starts_of
+from grayfactor.problem.ragged import Ragged, positions, starts_of
 
 SYNTAX = Syntax(blanks=b'",:', marks=b"{}[]")
 
@@ -126,6 +127,7 @@ class _Names:
         opened = brackets.at[lists]
         lengths = brackets.list_end(lists) - opened - 1
         self._labels = spans(opened + 1, lengths)
+        self._spellings = tokens.firsts(self._labels)
         outside = np.ones(end - first, np.bool_)
         outside[self._labels - first] = outside[opened + lengths + 1 - first] = False
         items = first + np.flatnonzero(outside)
@@ -179,14 +181,21 @@ class _Names:
 
     def _domains(self, listed: np.ndarray, opened: np.ndarray) -> list[Sequence[Any]]:
         labels: list[Sequence[Any]] = list(networks.counted_labels(self.sizes))
-        texts = self.tokens.texts(self._labels)
-        starts = starts_of(self.sizes[listed]).tolist()
-        distinct: dict[tuple[str, ...], tuple[str, ...]] = {}
-        for k, variable in enumerate(listed.tolist()):
-            domain = tuple(texts[starts[k] : starts[k + 1]])
-            if domain not in distinct and len(set(domain)) < len(domain):
+        # Most variables have the same few lists, so only the first of each is turned into text.
+        spellings = self._spellings.tobytes()
+        starts = starts_of(self.sizes[listed])
+        seen: dict[bytes, int] = {}
+        extents = enumerate(pairwise((starts * self._spellings.itemsize).tolist()))
+        firsts = [seen.setdefault(spellings[begin:end], k) for k, (begin, end) in extents]
+        distinct = np.fromiter(seen.values(), np.int64)
+        texts = iter(self.tokens.texts(self._labels[positions(starts, distinct)]))
+        domains = {}
+        for k, size in zip(distinct.tolist(), self.sizes[listed[distinct]].tolist(), strict=True):
+            domains[k] = tuple(islice(texts, size))
+            if len(set(domains[k])) < size:
                 raise self.tokens.error(opened[k], "the domain lists the same value twice")
-            labels[variable] = distinct.setdefault(domain, domain)
+        for variable, first in zip(listed.tolist(), firsts, strict=True):
+            labels[variable] = domains[first]
         return labels
 
     def variables(self, where: np.ndarray) -> np.ndarray:
@@ -203,7 +212,7 @@ class _Names:
     @cached_property
     def _declared_values(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct labels, sorted keys of variable and label, and each key's value index."""
-        distinct, which = np.unique(self.tokens.firsts(self._labels), return_inverse=True)
+        distinct, which = np.unique(self._spellings, return_inverse=True)
         keys = self._label_owners << 32 | which
         order = np.argsort(keys)
         return self._labels[distinct], np.append(keys[order], 2**62), self._label_indices[order]

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from grayfactor.errors import LimitError
 from grayfactor.formats.export import Cube, Export, Row, UnfitError, spaced
-from grayfactor.formats.scanning import MARK, WORD
+from grayfactor.formats.scanning import MARK, WORD, spelling
 from grayfactor.formats.tokens import Syntax, Tokens, summable
+from grayfactor.jit import kernel
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import Numbers, Sense
 from grayfactor.problem.ragged import Ragged, row_sums
@@ -18,11 +19,11 @@ from grayfactor.problem.terms import UNBOUNDED, Cubes, LinearConstraints, Produc
 SYNTAX = Syntax(comments=b"*%", blanks=b"*", marks=b";:<>=~+-", keywords=("min", "max"))
 
 _MINIMISE, _MAXIMISE = ("min", "minimize", "minimise"), ("max", "maximize", "maximise")
+_PLUS, _MINUS, _NOT = map(spelling, "+-~")
 _BAD_NAME = re.compile(r"(?<![^ ])(?:[\d.]|(?:nan|inf|infinity) )|[−≤≥!\s](?<! )", re.I)  # noqa: RUF001
 
 
-@dataclass(frozen=True)
-class _Sums:
+class _Sums(NamedTuple):
     """The terms of several sums. All but `starts` and `products` are token indices."""
 
     starts: np.ndarray  # of each sum among the terms
@@ -103,34 +104,59 @@ def _relations(tokens: Tokens, sides: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _sums(tokens: Tokens, firsts: np.ndarray, ends: np.ndarray) -> _Sums:
     """Parse terms `sign? number? (~? name)*` between these tokens."""
-    edges = np.column_stack([firsts, ends]).ravel()
-    stop = int(edges.max(initial=0)) + 1
-    # Masks over all tokens up to `stop` take an eighth of the memory of lists of indices.
-    inside = np.repeat(np.arange(len(edges) + 1) % 2 == 1, np.diff(edges, prepend=0, append=stop))
-    span, kinds = slice(0, stop), tokens.kinds[:stop]
-    is_number, is_name = inside & (kinds < WORD), inside & (kinds == WORD)
-    is_sign, is_not = inside & tokens.spell(span, "+", "-"), inside & tokens.spell(span, "~")
-    fitting = ~inside | (kinds != MARK) | is_sign | is_not
-    tokens.expect(fitting, span, "a term (is a ';' missing?)")
-    stray = np.roll(is_sign, 1) & ~(is_number | is_name | is_not)
-    stray |= (np.roll(is_not, 1) & ~is_name) | (np.roll(is_number, 1) & is_number)
-    tokens.expect(~stray, span, "a variable")
+    room = int(np.maximum(ends - firsts, 0).sum()) + 1  # what stays untouched takes no memory
+    starts, products = np.empty(len(firsts) + 1, np.int64), np.empty(room, np.int64)
+    names, heads, coefficients = (np.empty(room, np.int32) for _ in range(3))
+    sums = _Sums(starts, Ragged(products, names), heads, coefficients)
+    at, wants_name = _parse(tokens.kinds, tokens.values, firsts, ends, sums)
+    if at >= 0:
+        raise tokens.unexpected(at, "a variable" if wants_name else "a term (is a ';' missing?)")
+    terms = starts[-1]
+    factors = Ragged(products[: terms + 1], names[: products[terms]])
+    return _Sums(starts, factors, heads[:terms], coefficients[:terms])
 
-    is_head = is_sign | (is_number & ~np.roll(is_sign, 1))
-    is_head[firsts[ends > firsts]] = True
-    heads, names = np.flatnonzero(is_head), np.flatnonzero(is_name)
-    numbers = heads + is_sign[heads]
-    numbers[~is_number[numbers]] = -1
-    products = Ragged(np.searchsorted(names, np.append(heads, stop)), names)
-    return _Sums(np.searchsorted(heads, np.append(firsts, stop)), products, heads, numbers)
+
+@kernel
+def _parse(
+    kinds: np.ndarray, values: np.ndarray, firsts: np.ndarray, ends: np.ndarray, sums: _Sums
+) -> tuple[int, bool]:
+    """Fill in `sums`. Return the token at fault or -1, and whether a name should be there."""
+    term = name = 0
+    for row in range(len(firsts)):
+        sums.starts[row] = term
+        at, end = firsts[row], ends[row]
+        while at < end:
+            head, sums.heads[term], sums.coefficients[term] = at, at, -1
+            sums.products.starts[term] = name
+            if kinds[at] == MARK and values[at] in (_PLUS, _MINUS):
+                at += 1
+            after_sign = at
+            if at < end and kinds[at] < WORD:
+                sums.coefficients[term] = at
+                at += 1
+                if at < end and kinds[at] < WORD:
+                    return at, True
+            while at < end and (kinds[at] == WORD or (kinds[at] == MARK and values[at] == _NOT)):
+                at += kinds[at] == MARK
+                if at == end or kinds[at] != WORD:
+                    return at, True
+                sums.products.items[name] = at
+                name, at = name + 1, at + 1
+            if at == after_sign:
+                return at, at > head
+            term += 1
+    sums.starts[-1], sums.products.starts[term] = term, name
+    return -1, False
 
 
 def _signed(tokens: Tokens, signs: np.ndarray, where: np.ndarray) -> Numbers:
     """The numbers at these tokens, or 1 for none, negated where the sign is a minus."""
-    given = tokens.numbers(where[where >= 0], "a coefficient")
+    is_given = where >= 0
+    given = tokens.numbers(where[is_given], "a coefficient")
     values = np.full(len(where), 10**given.decimals, given.values.dtype)
-    values[where >= 0] = given.values
-    return Numbers.allowed(np.where(tokens.spell(signs, "-"), -values, values), given.decimals)
+    values[is_given] = given.values
+    values *= 1 - 2 * tokens.spell(signs, "-").astype(np.int8)
+    return Numbers.allowed(values, given.decimals)
 
 
 def _products(tokens: Tokens, sums: _Sums, variables: np.ndarray) -> Products:
@@ -147,10 +173,11 @@ def _whole_rows(tokens: Tokens, rows: _Sums, sides: np.ndarray) -> list[np.ndarr
         given = where[where >= 0]
         raise tokens.error(given[np.abs(numbers.values[where >= 0]).argmax()], cause, LimitError)
     coefficients, limits = np.split(numbers.values, [len(rows.heads)])
-    # Summed in two halves, which cannot overflow.
     sizes = np.abs(coefficients)
-    high, low = row_sums(rows.starts, sizes >> 32), row_sums(rows.starts, sizes & 0xFFFFFFFF)
-    tokens.refuse(high + (low >> 32) >= UNBOUNDED >> 32, sides, lambda _: cause, LimitError)
+    if int(sizes.max(initial=0)) * len(sizes) >= UNBOUNDED:
+        # Summed in two halves, which cannot overflow.
+        high, low = row_sums(rows.starts, sizes >> 32), row_sums(rows.starts, sizes & 0xFFFFFFFF)
+        tokens.refuse(high + (low >> 32) >= UNBOUNDED >> 32, sides, lambda _: cause, LimitError)
     return [coefficients, limits.clip(-UNBOUNDED, UNBOUNDED)]
 
 

@@ -79,6 +79,13 @@ def classify(
         end = start + lengths[token]
         sign = -1 if data[start] == 45 else 1
         at = start + 1 if sign < 0 or data[start] == 43 else start
+        value, plain = 0, at
+        while plain < end and plain - at < 18 and 48 <= data[plain] <= 57:
+            value = value * 10 + data[plain] - 48
+            plain += 1
+        if plain == end > at:  # most tokens are short integers
+            kinds[token], values[token] = INTEGER, sign * value
+            continue
         value = digits = zeros = power = 0
         fits, fraction = True, False
         while at < end:
@@ -127,6 +134,17 @@ def classify(
                 kind = LONG_DECIMAL if fraction else LONG_INTEGER
                 value, power = sign, 0
         kinds[token], values[token], places[token] = kind, value, -power
+
+
+@kernel
+def count_up(
+    firsts: np.ndarray, counts: np.ndarray, steps: np.ndarray, indices: np.ndarray
+) -> None:
+    to = 0
+    for span in range(len(firsts)):
+        for k in range(counts[span]):
+            indices[to + k] = firsts[span] + k * steps[span]
+        to += counts[span]
 
 
 @kernel

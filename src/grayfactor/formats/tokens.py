@@ -23,7 +23,6 @@ from grayfactor.formats.scanning import (
     spelling,
 )
 from grayfactor.problem.numbers import LARGEST_FLOAT, LARGEST_INTEGER, MOST_DECIMALS, Numbers
-from grayfactor.problem.ragged import starts_of
 from grayfactor.problem.variables import check_variable_count
 
 Where = np.ndarray | slice  # token indices; a slice has its start and stop
@@ -275,11 +274,11 @@ def _nth(where: Where, k: Any) -> int:
 
 def spans(firsts: np.ndarray, counts: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
     """The progressions `first, first + step, ...` of these lengths, end to end."""
-    starts = starts_of(counts)
-    indices = np.arange(starts[-1])
-    if steps is not None:
-        indices *= np.repeat(steps, counts)
-    indices += np.repeat(firsts - starts[:-1] * (1 if steps is None else steps), counts)
+    steps = np.ones(len(counts), np.int64) if steps is None else steps
+    indices = np.empty(counts.sum(), np.int64)
+    scanning.count_up(
+        *(np.ascontiguousarray(one, np.int64) for one in (firsts, counts, steps)), indices
+    )
     return indices
 
 

@@ -43,20 +43,27 @@ class Variables:
         values_in_all = self._values_in_all + sum(map(len, labels))
         if values_in_all > MOST_VALUES_IN_ALL:
             raise LimitError(f"the domains hold more than {MOST_VALUES_IN_ALL:,} values in all")
-        # A first range of numbers cannot repeat a name, and most problems never look one up.
-        if self.names or not isinstance(names, range):
-            fresh: dict[Hashable, int] = {}
-            for name, position in zip(names, added, strict=True):
-                if name in self._positions or fresh.setdefault(name, position) != position:
-                    raise InputError(f"there is already a variable named {name!r}")
+        if self.names:
+            fresh = dict(zip(names, added, strict=True))
+            if len(fresh) < len(names) or not self._positions.keys().isdisjoint(fresh):
+                self._refuse_repeat(names)
             self._positions.update(fresh)
-        else:
+        else:  # most problems never look a name up, so their positions wait
+            if not isinstance(names, range) and len(set(names)) < len(names):
+                self._refuse_repeat(names)
             vars(self).pop("_positions", None)
         self.names.extend(names)
         self.labels.extend(labels)
         self._values_in_all = values_in_all
         vars(self).pop("sizes", None)
         return added
+
+    def _refuse_repeat(self, names: Sequence[Hashable]) -> None:
+        seen = set(self.names)
+        for name in names:
+            if name in seen:
+                raise InputError(f"there is already a variable named {name!r}")
+            seen.add(name)
 
     def copy(self) -> "Variables":
         """The variables as they stand, whatever is added later."""
