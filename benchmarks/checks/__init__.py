@@ -16,6 +16,7 @@ from benchmarks.checks import (
     neural,
     references,
     scaling,
+    width,
 )
 
 CHECKS = {
@@ -38,5 +39,6 @@ CHECKS = {
     **fronts.CHECKS,
     **adapters.CHECKS,
     **cluster.CHECKS,
+    **width.CHECKS,
     "fuzzing": fuzzing.CHECK,
 }

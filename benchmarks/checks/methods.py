@@ -1,10 +1,7 @@
 """The paper's own methods and the analysis, against their peers and their goals."""
 
-import time
 from pathlib import Path
 from statistics import median
-from subprocess import DEVNULL, run
-from sys import executable
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -16,6 +13,7 @@ from benchmarks.ours import Runner, traces_of
 from benchmarks.records import Protocol, Record, Records
 from benchmarks.scoring import median_time_to, speed_up
 from benchmarks.suite import GOALS, Instance, load_data
+from benchmarks.width.job import seconds_of_command
 from grayfactor import landscapes
 from grayfactor.budget import Budget, Stopwatch, finish
 from grayfactor.operators.climbing.climber import Climber, Habits
@@ -80,19 +78,8 @@ def _analyze(instance: Instance, protocol: Protocol, records: Records) -> Record
         path = instance.path or Path(folder) / f"problem.{instance.format}"
         if not instance.path:
             gf.write(instance.load(), path)
-        command = [
-            executable,
-            "-m",
-            "grayfactor",
-            "analyze",
-            str(path),
-            f"--format={instance.format}",
-        ]
-        times = []
-        for _ in range(2):  # the first may compile
-            start = time.perf_counter()
-            run(command, check=True, stdout=DEVNULL)
-            times.append(time.perf_counter() - start)
+        command = "analyze", path, f"--format={instance.format}"
+        times = [seconds_of_command(*command) for _ in range(2)]  # the first may compile
     return {"seconds": times[-1]}
 
 

@@ -1,9 +1,7 @@
 """From 10^5 to 10^6 variables. Each size has a fresh process, which has its own peak of memory."""
 
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +14,7 @@ from benchmarks.markdown import duration, number, ratio, table, verdict
 from benchmarks.records import Protocol, Record, Records
 from benchmarks.scoring import reaches
 from benchmarks.suite import GOALS, Instance
+from benchmarks.width.job import in_fresh_process, memory
 from grayfactor.budget import Budget, Stopwatch, finish
 from grayfactor.operators.annealing.annealer import Annealer, least_penalty
 from grayfactor.problem.freeze import freeze
@@ -41,15 +40,10 @@ def measure(instance: Instance, protocol: Protocol, records: Records) -> Record:
         path = Path(folder) / f"problem.{instance.format}"
         for arguments in _GOAL["series"][instance.name]["sizes"]:
             sized = replace(instance, arguments=arguments)
-            _in_fresh_process(_write, sized, path)
-            search = _in_fresh_process(_read_and_search, path, protocol.seconds)
-            sizes.append(search | {"sweep": _in_fresh_process(_time_a_sweep, sized)})
+            in_fresh_process(_write, sized, path)
+            search = in_fresh_process(_read_and_search, path, protocol.seconds)
+            sizes.append(search | {"sweep": in_fresh_process(_time_a_sweep, sized)})
     return {"sizes": sizes}
-
-
-def _in_fresh_process(job: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
 
 
 def _write(instance: Instance, path: Path) -> None:
@@ -65,7 +59,7 @@ def _read_and_search(path: Path, seconds: float) -> Record:
         steps.append(replace(progress, x=None))
 
     result = gf.solve(problem, time_limit=seconds, seed=1, workers=1, callback=note)
-    gigabytes, count = _peak_bytes() / 1e9, len(problem.variables)
+    gigabytes, count = memory("VmHWM") / 1e9, len(problem.variables)
     first = problem.evaluate(np.zeros(count, np.int32))
     under_way = None
     if result.value is not None and result.value != first:
@@ -79,15 +73,6 @@ def _read_and_search(path: Path, seconds: float) -> Record:
         "value": result.value,
         "gigabytes": gigabytes,
     }
-
-
-def _peak_bytes() -> int:
-    status = Path("/proc/self/status")
-    if status.exists():  # on Linux, `getrusage` would count the peak of the parent too
-        return 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def _time_a_sweep(instance: Instance) -> float:

@@ -1,0 +1,1 @@
+"""The jobs of the width tables: everything that users call, at three sizes."""
