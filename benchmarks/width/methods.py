@@ -58,7 +58,7 @@ def _on_factors(name: str, count: int, folder: Path) -> Trial:
 def _on_a_box(name: str, count: int, folder: Path) -> Trial:
     method = METHODS[name]
     path = folder / "box.toml"
-    path.write_text(f"[variables]\nx = {{ count = {count}, values = [0, 1] }}\n")
+    path.write_text(f"sense = 'min'\n[variables]\nx = {{ count = {count}, values = [0, 1] }}\n")
     options = {"population": POPULATION} if "population" in method.options else {}
     files = [path, f"--function={__name__}:chain"]
     return _solving(gf.read(path, function=chain), lambda: files, method, CALLS, **options)
