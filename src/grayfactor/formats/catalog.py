@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grayfactor.errors import InputError
-from grayfactor.formats import biqmac, cfn, dimacs, ising, maxcut, opb, orlib, qubo, uai, wcsp
+from grayfactor.formats import biqmac, cfn, cfn_writer, dimacs, ising, maxcut, opb, orlib, qubo, uai, wcsp
 from grayfactor.formats.export import Export
 from grayfactor.formats.files import without_compression
 from grayfactor.formats.tokens import Syntax
@@ -63,7 +63,7 @@ FORMATS = {
             dimacs.write_wcnf,
         ),
         Format("wcsp", _BOUNDED, wcsp.SYNTAX, wcsp.read, wcsp.write),
-        Format("cfn", _BOUNDED, cfn.SYNTAX, cfn.read, cfn.write),
+        Format("cfn", _BOUNDED, cfn.SYNTAX, cfn.read, cfn_writer.write),
         Format(
             "uai",
             "the base-10 logarithm of the product, where 0 forbids",

@@ -1,12 +1,13 @@
 """Clauses: DIMACS cnf, and wcnf of both generations. The header, if any, says which it is."""
 
 from bisect import bisect_right
+from functools import cache
 
 import numpy as np
 
 from grayfactor.errors import LimitError
 from grayfactor.formats import pairs
-from grayfactor.formats.export import Cost, Export, UnfitError, spaced
+from grayfactor.formats.export import Cost, Export, Table, UnfitError
 from grayfactor.formats.scanning import INTEGER
 from grayfactor.formats.tokens import Syntax, Tokens
 from grayfactor.problem.builder import Problem
@@ -135,9 +136,17 @@ def _clauses(export: Export) -> list[tuple[Cost, str]]:
     constant = export.require_no_negative_constant()
     export.rename(range(1, len(export.sizes) + 1))
     clauses: list[tuple[Cost, str]] = [(constant, "0")] if constant else []
-    for scope, table in export.factors:
+
+    @cache
+    def against(table: Table) -> list[tuple[Cost, str]]:
+        """The weights, and the clauses with a blank for each variable."""
         least = table.span[0]
-        for values, cost in table.pieces(besides=least):
-            literals = (~i if value else i + 1 for i, value in zip(scope, values, strict=False))
-            clauses.append((None if cost is None else cost - least, spaced(*literals, 0)))
+        return [
+            (None if cost is None else cost - least, "".join("-" * v + "{} " for v in values) + "0")
+            for values, cost in table.pieces(besides=least)
+        ]
+
+    for scope, table in export.factors:
+        names = [i + 1 for i in scope]
+        clauses += [(weight, clause.format(*names)) for weight, clause in against(table)]
     return clauses

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice, pairwise, product
 from typing import Any, NamedTuple
 
@@ -105,6 +105,7 @@ class Export:
         self.sense = problem.sense
         self.sizes: list[int] = objective.sizes.tolist()
         self.notes: list[str] = []
+        self._single = cache(_single)  # so that what is found out about a table serves many cubes
         if objective.black_boxes:
             raise UnfitError("a black box can be called, but not written down")
         called = [
@@ -115,10 +116,13 @@ class Export:
         numbers = Numbers.join([objective.tables.cells, objective.cubes.weights, *sparse, *called])
         self.is_exact = numbers.is_exact
         costs, self.decimals = _in_units(numbers)
-        self.unconstrained = [_distinct(*factor) for factor in self._factors(iter(costs))]
+        self.unconstrained = list(map(_distinct, self._factors(iter(costs))))
 
     def _shape(self, scope: Sequence[int]) -> Values:
         return tuple(map(self.sizes.__getitem__, scope))
+
+    def _shapes(self, scopes: Ragged) -> Iterator[Values]:
+        return _rows(Ragged(scopes.starts, self.objective.sizes[scopes.items]))
 
     def _few(self, scope: Sequence[int], what: str = "Python function") -> Iterator[Values]:
         if math.prod(self._shape(scope)) > MOST_TABULATED:
@@ -132,11 +136,14 @@ class Export:
         tables = self.objective.tables
         cells = [list(islice(costs, length)) for length in np.diff(tables.starts).tolist()]
         shared: dict[tuple[int, Values], Table] = {}
-        for scope, table in zip(_rows(tables.scopes), tables.table.tolist(), strict=True):
-            shape = self._shape(scope)
-            yield Factor(scope, shared.setdefault((table, shape), Table(shape, cells[table])))
-        for cube in _cubes(self.objective.cubes.products):
-            yield self._single(cube, next(costs))
+        keys = zip(tables.table.tolist(), self._shapes(tables.scopes), strict=True)
+        for scope, key in zip(_rows(tables.scopes), keys, strict=True):
+            if key not in shared:
+                shared[key] = Table(key[1], cells[key[0]])
+            yield Factor(scope, shared[key])
+        scopes, values = self.objective.cubes.products.scopes, self.objective.cubes.products.values
+        tuples = _rows(Ragged(scopes.starts, values))
+        yield from map(Factor, _rows(scopes), map(self._single, self._shapes(scopes), tuples, costs))
         for sparse in self.objective.sparse:
             scope = tuple(sparse.scope.tolist())
             listed = {tuple(values): next(costs) for values in sparse.tuples.tolist()}
@@ -144,10 +151,6 @@ class Export:
         for function in self.objective.functions:
             shape = self._shape(function.scope)
             yield Factor(function.scope, Table(shape, list(islice(costs, math.prod(shape)))))
-
-    def _single(self, cube: Cube, cost: Cost) -> Factor:
-        scope, values = zip(*cube, strict=True) if cube else ((), ())
-        return Factor(scope, Table(self._shape(scope), listed={values: cost}))
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -160,20 +163,24 @@ class Export:
     @cached_property
     def factors(self) -> list[Factor]:
         """All factors, with each linear constraint as one."""
-        return self.unconstrained + [self._clause(row) or self._tabulate(row) for row in self.rows]
+        return self._with_rows(lambda row: True)
 
     @cached_property
     def knapsacks(self) -> list[Row]:
         """The rows that are sums of single literals, and no clause."""
-        return [row for row in self.rows if self._is_knapsack(row)]
+        return [row for row, clause in self._rows_and_clauses if not clause and _is_sum(row)]
 
     @cached_property
     def beside_knapsacks(self) -> list[Factor]:
-        others = (row for row in self.rows if not self._is_knapsack(row))
-        return self.unconstrained + [self._clause(row) or self._tabulate(row) for row in others]
+        return self._with_rows(lambda row: not _is_sum(row))
 
-    def _is_knapsack(self, row: Row) -> bool:
-        return {len(cube) for _, cube in row.terms} == {1} and not self._clause(row)
+    def _with_rows(self, is_tabulated: Callable[[Row], bool]) -> list[Factor]:
+        wanted = (pair for pair in self._rows_and_clauses if pair[1] or is_tabulated(pair[0]))
+        return self.unconstrained + [clause or self._tabulate(row) for row, clause in wanted]
+
+    @cached_property
+    def _rows_and_clauses(self) -> list[tuple[Row, Factor | None]]:
+        return [(row, self._clause(row)) for row in self.rows]
 
     def _clause(self, row: Row) -> Factor | None:
         """A row over bits that only one extreme assignment breaks, however wide it is."""
@@ -188,8 +195,8 @@ class Export:
         too_high = most - step <= row.upper < most and least >= row.lower
         if not (too_low or too_high):
             return None
-        cube = tuple((i, value ^ ((weight > 0) == too_low)) for weight, i, value in terms)
-        return self._single(cube, None)
+        values = tuple(value ^ ((weight > 0) == too_low) for weight, _, value in terms)
+        return Factor(tuple(i for _, i, _ in terms), self._single((2,) * len(terms), values, None))
 
     def _tabulate(self, row: Row) -> Factor:
         scope = tuple(dict.fromkeys(variable for _, cube in row.terms for variable, _ in cube))
@@ -283,9 +290,9 @@ def _tuples(shape: Values) -> Iterator[Values]:
     return product(*map(range, shape))
 
 
-def _rows(ragged: Ragged) -> list[Values]:
+def _rows(ragged: Ragged) -> Iterator[Values]:
     items = tuple(ragged.items.tolist())
-    return [items[start:end] for start, end in pairwise(ragged.starts.tolist())]
+    return (items[start:end] for start, end in pairwise(ragged.starts.tolist()))
 
 
 def _cubes(products: Products) -> list[Cube]:
@@ -311,10 +318,19 @@ def _in_units(numbers: Numbers) -> tuple[list[Cost], int]:
     return costs, decimals
 
 
-def _distinct(scope: Values, table: Table) -> Factor:
+def _is_sum(row: Row) -> bool:
+    return {len(cube) for _, cube in row.terms} == {1}
+
+
+def _single(shape: Values, values: Values, cost: Cost) -> Table:
+    return Table(shape, listed={values: cost})
+
+
+def _distinct(factor: Factor) -> Factor:
     """The same factor with each variable once, which other programs insist on."""
+    scope, table = factor
     if len(set(scope)) == len(scope):
-        return Factor(scope, table)
+        return factor
     default, listed = table.listing()
     merged = {}
     for values, cost in listed.items():

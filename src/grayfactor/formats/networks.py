@@ -92,7 +92,7 @@ def read_scopes(tokens: Tokens, firsts: np.ndarray, arities: np.ndarray, count: 
     return Ragged(starts_of(arities), variables.astype(np.int32))
 
 
-def cell_counts(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
+def full_sizes(scopes: Ragged, sizes: np.ndarray) -> np.ndarray:
     """The size of each scope's full table, in floats because it can be astronomical."""
     with np.errstate(over="ignore"):
         products = np.multiply.reduceat(np.append(sizes[scopes.items], 1.0), scopes.starts[:-1])
@@ -123,7 +123,7 @@ def add_functions(tokens: Tokens, problem: Problem, functions: Functions, dialec
     is_own = functions.sources == np.arange(len(functions.sources))
     table_of = (np.cumsum(is_own) - 1)[functions.sources]
     own = functions.take(np.flatnonzero(is_own))
-    cells, lists = cell_counts(own.scopes, sizes), own.defaults >= 0
+    cells, lists = full_sizes(own.scopes, sizes), own.defaults >= 0
     check_full(tokens, own.heads[~lists], own.counts[~lists], cells[~lists])
     rows = starts_of(own.counts + lists)
     costs = _under_bound(problem, dialect.read_costs(_cost_tokens(own, rows)), rows, table_of)

@@ -101,15 +101,21 @@ class Quadratic:
         export.require_no_bound()
         self.export, self.count = export, len(export.sizes)
         monomials_of = cache(_monomials)
+        self.constant, self.linear = 0, [0] * self.count
         sums: defaultdict[Values, int] = defaultdict(int)
         for scope, table in export.factors:
-            for present, coefficient in monomials_of(table):
-                sums[tuple(sorted(compress(scope, present)))] += coefficient
-        self.constant = sums[()]
-        self.linear = [sums.get((i,), 0) for i in range(self.count)]
-        self.couplers = {key: sums[key] for key in sorted(sums) if len(key) > 1 and sums[key]}
-        if (degree := max(map(len, self.couplers), default=0)) > 2:
+            for axes, coefficient in monomials_of(table):
+                if len(axes) > 1:
+                    sums[tuple(sorted([scope[axis] for axis in axes]))] += coefficient
+                elif axes:
+                    self.linear[scope[axes[0]]] += coefficient
+                else:
+                    self.constant += coefficient
+        keys = [key for key, weight in sums.items() if weight]
+        if (degree := max(map(len, keys), default=0)) > 2:
             raise UnfitError(f"its terms join two variables at most, and one here joins {degree}")
+        order = np.lexsort(np.array(keys, np.int32).reshape(-1, 2).T[::-1]).tolist()
+        self.couplers = {keys[k]: sums[keys[k]] for k in order}
 
     def coupler_sums(self) -> list[int]:
         """For each variable, the sum of the couplers that it is in."""
@@ -125,23 +131,22 @@ class Quadratic:
 
     def lines(self, base: int, diagonal: list[int], quarters: int) -> list[str]:
         """The entries that are not 0: a diagonal given in quarters, and so many of each coupler."""
-        entries = {(i, i): weight for i, weight in enumerate(diagonal) if weight}
-        couplers = {pair: quarters * weight for pair, weight in self.couplers.items()}
-        weights = [25 * weight for weight in (entries | couplers).values()]
-        texts = [self.export.text(weight, more_decimals=2) for weight in weights]
+        ends: list[Values] = [(i, i) for i, weight in enumerate(diagonal) if weight]
+        weights = [*filter(None, diagonal), *(quarters * one for one in self.couplers.values())]
+        texts = {one: self.export.text(25 * one, more_decimals=2) for one in set(weights)}
         # What the reader will do: it doubles some weights, and turns huge decimals into floats.
-        places = max((len(text.partition(".")[2]) for text in texts), default=0)
-        total = sum(map(abs, weights)) * 10**places // 10 ** (self.export.decimals + 2)
+        places = max((len(text.partition(".")[2]) for text in texts.values()), default=0)
+        total = 25 * sum(map(abs, weights)) * 10**places // 10 ** (self.export.decimals + 2)
         if self.export.is_exact and places > self.export.decimals and total >= 2**61:
             raise UnfitError("its weights would be fractions too large to stay exact")
-        for weight in self.couplers.values() if quarters == 2 else ():
+        for weight in set(self.couplers.values()) if quarters == 2 else ():
             self.export.text(weight)
-        listed = zip(entries | couplers, texts, strict=True)
-        return [f"{i + base} {j + base} {text}" for (i, j), text in listed]
+        listed = zip([*ends, *self.couplers], weights, strict=True)
+        return [f"{i + base} {j + base} {texts[weight]}" for (i, j), weight in listed]
 
 
 def _monomials(table: Table) -> list[tuple[Values, int]]:
-    """A table over bits as a polynomial: which variables each term has, and its coefficient."""
+    """A table over bits as a polynomial: which axes each term has, and its coefficient."""
     if None in table.costs:
         raise UnfitError("it has no hard constraints, and the problem does")
     coefficients = [cost or 0 for cost in table.cells()]
@@ -150,7 +155,7 @@ def _monomials(table: Table) -> list[tuple[Values, int]]:
             if cell >> axis & 1:
                 coefficients[cell] -= coefficients[cell ^ 1 << axis]
     terms = zip(product((0, 1), repeat=len(table.shape)), coefficients, strict=True)
-    return [term for term in terms if term[1]]
+    return [(tuple(compress(range(len(bits)), bits)), weight) for bits, weight in terms if weight]
 
 
 def symmetric_lines(export: Export, sense: Sense) -> list[str]:

@@ -41,7 +41,7 @@ def read(tokens: Tokens) -> Problem:
     heads, at = _rows(tokens, at, factors)
     # A wrong length derails all that follows, so the lengths are checked first.
     claimed = np.append(heads, at)[: min(factors, len(heads) + int(tokens.kinds[at] == INTEGER))]
-    cells = networks.cell_counts(scopes, problem.variables.sizes)[: len(claimed)]
+    cells = networks.full_sizes(scopes, problem.variables.sizes)[: len(claimed)]
     lengths = tokens.values[claimed]
     networks.check_full(tokens, claimed, lengths, cells)
     _check_all_found(tokens, at, len(heads), factors, "table")

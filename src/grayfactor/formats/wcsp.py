@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cache
 from itertools import chain
 
 import numpy as np
 
 from grayfactor.errors import InputError
 from grayfactor.formats import global_functions, networks
-from grayfactor.formats.export import Cost, Export, Table, spaced
+from grayfactor.formats.export import Cost, Export, Table, Values, spaced
 from grayfactor.formats.global_functions import AllDifferent, Global, Knapsack
 from grayfactor.formats.scanning import INTEGER, WORD
 from grayfactor.formats.tokens import Syntax, Tokens
@@ -209,6 +210,11 @@ def write(export: Export) -> Iterator[str]:
     factors, sides = export.beside_knapsacks, list(global_functions.sides_of(export))
     bound = export.worst_total + 1 if export.bound is None else max(export.bound, 0)
 
+    @cache
+    def prefix(values: Values) -> str:
+        return spaced(*values, "")
+
+    @cache
     def text(cost: Cost, less: int = 0) -> str:
         return str(bound) if cost is None or cost - less >= bound else export.text(cost - less)
 
@@ -224,7 +230,8 @@ def write(export: Export) -> Iterator[str]:
     yield spaced(*export.sizes)
     if lifts:
         yield spaced(0, text(sum(table.span[0] for _, table in factors)), 0)
-    uses = Counter(table for scope, table in factors if len(scope) > 1)
+    # A table of one tuple is no longer than a reference to it.
+    uses = Counter(t for scope, t in factors if len(scope) > 1 and (t.full or len(t.listing()[1]) > 1))
     saved: dict[Table, str] = {}
     for scope, table in factors:
         if table in saved:
@@ -237,7 +244,7 @@ def write(export: Export) -> Iterator[str]:
         if uses[table] > 1:
             saved[table] = spaced(written, -len(saved) - 1)
         yield spaced(-len(scope) if table in saved else len(scope), *scope, written, len(listed))
-        yield from (spaced(*values, text(cost, least)) for values, cost in listed.items())
+        yield from (f"{prefix(values)}{text(cost, least)}" for values, cost in listed.items())
     for side in sides:
         numbers = side.capacity, len(side.triples), *chain.from_iterable(side.triples)
         yield spaced(len(side.scope), *side.scope, -1, "knapsackv", *numbers)

@@ -9,7 +9,7 @@ import numpy as np
 from grayfactor.errors import InputError, LimitError, needing_extra
 from grayfactor.methods.solve import solve
 from grayfactor.problem.builder import Problem
-from grayfactor.problem.factors import finite, shape_of
+from grayfactor.problem.factors import as_array, finite
 from grayfactor.problem.numbers import LARGEST_INTEGER, MOST_DECIMALS, Numbers, Sense, Value
 from grayfactor.problem.quadratic import cut_terms
 from grayfactor.problem.terms import Tables
@@ -89,8 +89,8 @@ def _skeleton(
 
 
 def _table(given: Any, shape: tuple[int, ...], sense: Sense) -> Numbers:
-    if shape_of(given) != shape:
-        raise InputError(f"the table has shape {shape_of(given)}; the domain needs {shape}")
+    if as_array(given).shape != shape:
+        raise InputError(f"the table has shape {as_array(given).shape}; the domain needs {shape}")
     return Numbers.of(given, sense)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from grayfactor.errors import InputError
 from grayfactor.problem import constraints
 from grayfactor.problem.black_box import BlackBox, Parcel, call
-from grayfactor.problem.factors import clause_cubes, finite, one_each, shape_of, sparse_table
+from grayfactor.problem.factors import as_array, clause_cubes, finite, one_each, sparse_table
 from grayfactor.problem.ledger import Handle, Ledger
 from grayfactor.problem.numbers import Numbers, Sense, Value, sign_of
 from grayfactor.problem.objective import Objective
@@ -126,8 +126,8 @@ class Problem:
             listed = sparse_table(self.variables, positions, table, default, self.sense)
             return self.add_terms(listed, name=name)
         shape = tuple(len(self.variables.labels[i]) for i in positions)
-        if shape_of(table) != shape:
-            raise InputError(f"the table has shape {shape_of(table)}; its scope needs {shape}")
+        if (given := as_array(table).shape) != shape:
+            raise InputError(f"the table has shape {given}; its scope needs {shape}")
         cells = Numbers.of(table, self.sense)
         content = (cells.values.tobytes(), cells.forbidden.tobytes())
         cells = self._tables.setdefault((*content, cells.is_exact, cells.decimals), cells)
@@ -135,7 +135,7 @@ class Problem:
 
     def add_factors(self, scopes: Any, tables: Any, *, name: Hashable = None) -> Handle:
         """Add a factor for each row of positions: `tables` has one a row, or is one for all."""
-        rows, shape = self._scopes(scopes), shape_of(tables)
+        rows, shape = self._scopes(scopes), as_array(tables).shape
         if not len(rows):
             return self.add_terms(name=name)
         sizes = self.variables.sizes[rows]
@@ -158,7 +158,7 @@ class Problem:
         elif isinstance(allowed, set | frozenset):
             listed = dict.fromkeys(sorted(allowed, key=repr), 0)
             handle = self.add_factor(scope, listed, default=worst, name=name)
-        elif shape_of(allowed) is not None and np.asarray(allowed).dtype == np.bool_:
+        elif as_array(allowed).dtype == np.bool_:
             handle = self.add_factor(scope, np.where(allowed, 0, worst), name=name)
         else:
             raise InputError("a constraint is a function, an array of booleans or a set of tuples")
@@ -293,7 +293,7 @@ class Problem:
         is_array = not callable(table) and not isinstance(table, Mapping)
         if kind and scopes.rows == 1:
             self.add_constraint(self.variables.named(scopes)[0], table)
-        elif scopes.rows > 1 or (is_array and len(shape_of(table)) > len(scopes.items)):
+        elif scopes.rows > 1 or (is_array and as_array(table).ndim > len(scopes.items)):
             self.add_factors(scopes.items.reshape(scopes.rows, -1), table)
         else:
             self.add_factor(self.variables.named(scopes)[0], table, default)

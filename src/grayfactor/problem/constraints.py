@@ -24,10 +24,12 @@ def weighted_literals(variables: Variables, coefficients: Mapping[Hashable, Any]
     for name, coefficient in coefficients.items():
         i = variables.position(name)
         if not isinstance(coefficient, Mapping):
-            coefficient = {v: as_printed(coefficient) * as_printed(v) for v in variables.labels[i]}
-        for label, amount in coefficient.items():
-            if amount:
-                literals.append((i, variables.value_index(i, label), as_printed(amount)))
+            factor = as_printed(coefficient)
+            amounts = enumerate(factor * as_printed(label) for label in variables.labels[i])
+            literals += [(i, value, amount) for value, amount in amounts if amount]
+        else:
+            listed = ((label, amount) for label, amount in coefficient.items() if amount)
+            literals += [(i, variables.value_index(i, v), as_printed(a)) for v, a in listed]
     return literals
 
 

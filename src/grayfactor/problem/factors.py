@@ -49,9 +49,9 @@ def clause_cubes(
     return Cubes.of_clauses(Ragged(starts_of(lengths), literals.astype(np.int32)), values)
 
 
-def shape_of(table: Any) -> tuple[int, ...]:
+def as_array(table: Any) -> np.ndarray:
     try:
-        return np.shape(table)
+        return np.asarray(table)
     except ValueError:
         raise InputError("the rows of the table differ in length") from None
 

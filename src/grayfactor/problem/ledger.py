@@ -32,6 +32,7 @@ class Handle:
     ledger: int = field(repr=False)
     ids: Ids
     scopes: Ragged | None = field(default=None, repr=False)  # of factors that can be replaced
+    name: Hashable = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -49,6 +50,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self.names: dict[Hashable, Handle] = {}
+        self._single_names: dict[int, Hashable] = {}  # by id; any handle of that id frees one
         self.kinds: dict[int, str] = {}  # what the user asked for, where the term does not say
         self._number, self._issued = next(_LEDGERS), 0
         self._terms: list[Term] = []
@@ -71,11 +73,13 @@ class Ledger:
             self._ids.append(np.full(len(ids), first) if as_one else ids)
             self._issued = first if as_one else ids.stop
         self._issued += as_one
-        handle = self.handle(range(first, self._issued), _scopes_of(terms))
+        handle = Handle(self._number, range(first, self._issued), _scopes_of(terms), name)
         if kind:
             self.kinds.update(dict.fromkeys(range(first, self._issued), kind))
         if name is not None:
             self.names[name] = handle
+            if len(handle) == 1:
+                self._single_names[first] = name
         return handle
 
     def handle(self, ids: Ids, scopes: Ragged | None = None) -> Handle:
@@ -94,11 +98,10 @@ class Ledger:
     def remove(self, which: Handle | Hashable) -> None:
         handle = self.find(which)
         self._mark(handle.ids, _GONE)
-        self.names = {
-            name: other
-            for name, other in self.names.items()
-            if other is not handle and not (len(other) == 1 and self._is_gone(other.ids[0]))
-        }
+        if self.names.get(handle.name) is handle:
+            del self.names[handle.name]
+        for number in array_of(handle.ids).tolist() if self._single_names else ():
+            self.names.pop(self._single_names.pop(number, None), None)
 
     def replaceable(self, handle: Handle) -> tuple[Ragged, str]:
         """The scopes of factors that can be given new tables, and the kind of the first."""
@@ -118,9 +121,6 @@ class Ledger:
         self._ids[-1] = old.ids[:rows]
         self._mark(old.ids[:rows], len(self._terms) - 1)
         self._mark(old.ids[rows:], _GONE)
-
-    def _is_gone(self, number: int) -> bool:
-        return bool(self._first_valid[number] == _GONE)
 
     def _mark(self, ids: Ids, first_valid: int) -> None:
         if (short := self._issued - len(self._first_valid)) > 0:

@@ -50,11 +50,12 @@ class Numbers:
     def of(cls, given: Any, sense: Sense) -> "Numbers":
         """From a user's array, in C order. The infinity that is worst for `sense` forbids."""
         array = np.asarray(given)
-        if array.dtype.kind in "bi":
+        kind = array.dtype.kind
+        if kind in "bi" or (kind == "u" and int(array.max(initial=0)) <= LARGEST_INTEGER):
             return cls.allowed(array.astype(np.int64, order="C").ravel())
-        if array.dtype.kind not in "ufO":
+        if kind not in "ufO":
             raise InputError(f"values must be real numbers, not {array.dtype}")
-        if array.dtype.kind != "f":
+        if kind != "f":
             return cls._of_objects(array.ravel().tolist(), sense)
         numbers = cls._of_floats(array.astype(np.float64, order="C").ravel(), sense)
         if not isinstance(given, np.ndarray) and numbers.largest >= _EXACT_IN_FLOAT:

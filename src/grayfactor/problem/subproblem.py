@@ -336,9 +336,13 @@ def _substitute_literals(
         for k in range(old.starts[product], old.starts[product + 1]):
             v, value = old.items[k], -1
             row, block = change.values.starts[v], change.block[v]
-            for at in range(row, change.values.starts[v + 1]):
+            stop, same = change.values.starts[v + 1], row + old_values[k]
+            # Most values keep their place, which spares a search of the whole domain.
+            is_kept = same < stop and change.values.items[same] == old_values[k]
+            for at in range(same if is_kept else row, stop):
                 if change.values.items[at] == old_values[k]:
                     value = at - row
+                    break
             if value < 0:
                 never[product] = 1
             elif block != FIXED and last_at[block] > starts[product]:

@@ -150,7 +150,7 @@ class LinearConstraints:
     def take(self, rows: np.ndarray) -> "LinearConstraints":
         terms = positions(self.starts, rows)
         return LinearConstraints(
-            starts_of(np.diff(self.starts)[rows]),
+            starts_of(self.starts[1:][rows] - self.starts[rows]),
             self.products.take(terms),
             self.coefficients[terms],
             self.lower[rows],

@@ -1,5 +1,6 @@
 """The names and domains of a problem's variables."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -24,13 +25,17 @@ class Variables:
         self.names: list[Hashable] = []
         self.labels: list[Sequence[Any]] = []
         self._values_in_all = 0
+        self._counted = np.zeros(0, np.int32)
 
     def __len__(self) -> int:
         return len(self.names)
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.fromiter(map(len, self.labels), np.int32, len(self.labels))
+        """Only those of new variables are counted, since a model may be built one at a time."""
+        new = self.labels[len(self._counted) :]
+        self._counted = np.append(self._counted, np.fromiter(map(len, new), np.int32, len(new)))
+        return self._counted
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -43,14 +48,11 @@ class Variables:
         values_in_all = self._values_in_all + sum(map(len, labels))
         if values_in_all > MOST_VALUES_IN_ALL:
             raise LimitError(f"the domains hold more than {MOST_VALUES_IN_ALL:,} values in all")
+        if self.names or not isinstance(names, range):
+            self._check_new(names)
         if self.names:
-            fresh = dict(zip(names, added, strict=True))
-            if len(fresh) < len(names) or not self._positions.keys().isdisjoint(fresh):
-                self._refuse_repeat(names)
-            self._positions.update(fresh)
+            self._positions.update(zip(names, added, strict=True))
         else:  # most problems never look a name up, so their positions wait
-            if not isinstance(names, range) and len(set(names)) < len(names):
-                self._refuse_repeat(names)
             vars(self).pop("_positions", None)
         self.names.extend(names)
         self.labels.extend(labels)
@@ -58,12 +60,14 @@ class Variables:
         vars(self).pop("sizes", None)
         return added
 
-    def _refuse_repeat(self, names: Sequence[Hashable]) -> None:
-        seen = set(self.names)
-        for name in names:
-            if name in seen:
-                raise InputError(f"there is already a variable named {name!r}")
-            seen.add(name)
+    def _check_new(self, names: Sequence[Hashable]) -> None:
+        try:
+            distinct = set(names)
+        except TypeError as error:
+            raise InputError(f"a name must be hashable, such as a string: {error}") from None
+        if len(distinct) < len(names) or not self._positions.keys().isdisjoint(distinct):
+            repeated = (n for n, uses in Counter([*self.names, *names]).items() if uses > 1)
+            raise InputError(f"there is already a variable named {next(repeated)!r}")
 
     def copy(self) -> "Variables":
         """The variables as they stand, whatever is added later."""
@@ -73,9 +77,10 @@ class Variables:
         return twin
 
     def position(self, name: Hashable) -> int:
-        if name not in self._positions:
-            raise InputError(f"there is no variable named {name!r}")
-        return self._positions[name]
+        try:
+            return self._positions[name]
+        except (KeyError, TypeError):
+            raise InputError(f"there is no variable named {name!r}") from None
 
     def scope(self, names: Iterable[Hashable]) -> list[int]:
         if isinstance(names, str):
@@ -94,9 +99,10 @@ class Variables:
         return [tuple(flat[begin:end]) for begin, end in pairwise(rows.starts.tolist())]
 
     def value_index(self, position: int, label: Any) -> int:
-        if label not in self.labels[position]:
-            raise InputError(f"variable {self.names[position]!r} has no value {label!r}")
-        return self.labels[position].index(label)
+        try:
+            return self.labels[position].index(label)
+        except ValueError:
+            raise InputError(f"variable {self.names[position]!r} has no value {label!r}") from None
 
     def point(self, given: Any) -> np.ndarray:
         """Check value indices in variable order, or translate a mapping from name to label."""
@@ -121,6 +127,8 @@ class Variables:
 
 
 def check_variable_count(count: int) -> None:
+    if count < 0:
+        raise InputError(f"a number of variables cannot be {count}")
     if count > MOST_VARIABLES:
         raise LimitError(f"{count:,} variables are past the limit of {MOST_VARIABLES:,}")
 
