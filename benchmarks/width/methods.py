@@ -60,16 +60,17 @@ def _on_a_box(name: str, count: int, folder: Path) -> Trial:
     path = folder / "box.toml"
     path.write_text(f"sense = 'min'\n[variables]\nx = {{ count = {count}, values = [0, 1] }}\n")
     options = {"population": POPULATION} if "population" in method.options else {}
-    files = [path, f"--function={__name__}:chain"]
-    return _solving(gf.read(path, function=chain), lambda: files, method, CALLS, **options)
+    problem, files = gf.read(path, function=chain), [path, f"--function={__name__}:chain"]
+    if method.takes_one_objective:
+        return _solving(problem, lambda: files, method, CALLS, **options)
+    problems = [problem, gf.read(path, function=np.sum)]
+    return _solving(problems, list, method, CALLS, **options)._replace(command=None)
 
 
 def _jobs(method: Method) -> list[Job]:
     name, jobs = method.name, []
     if name in _ON_FACTORS:
-        jobs.append(Job(name, partial(_on_factors, name), 100, 5_000))
-    elif not method.takes_one_objective:
-        jobs.append(Job(name, partial(_on_factors, name), 20, 100, is_linear=False))
+        jobs.append(Job(name, partial(_on_factors, name), 100, 10_000))
     if name in _LINEAR_ON_A_BOX:
         jobs.append(Job(f"{name}, black box", partial(_on_a_box, name), 20, 1_000))
     elif not jobs:

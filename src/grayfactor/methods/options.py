@@ -54,7 +54,7 @@ def generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-_INIT = Option("random", "How starts are drawn", ("random", "hyperplane"), needs_factors=True)
+INIT = Option("random", "How starts are drawn", ("random", "hyperplane"), needs_factors=True)
 
 
 def climbing(radius: int) -> dict[str, Option]:
@@ -62,7 +62,7 @@ def climbing(radius: int) -> dict[str, Option]:
         "radius": Option(radius, "The most variables in a move", least=1, needs_factors=True),
         "improve": Option("first", "Which move is taken", ("first", "best"), needs_factors=True),
         "plateau": Option(0, "The most moves in a row that gain nothing", needs_factors=True),
-        "init": _INIT,
+        "init": INIT,
     }
 
 
@@ -74,5 +74,5 @@ def evolving() -> dict[str, Option]:
         "children": Option(1.0, "Drawn for each member", least=0.001, most=1),
         "replacement": Option("elitist", "Who survives", (*REPLACEMENTS,)),
         "climb": Option(0, "The radius of a climb from each point", needs_factors=True),
-        "init": _INIT,
+        "init": INIT,
     }

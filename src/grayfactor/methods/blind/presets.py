@@ -7,15 +7,15 @@ from grayfactor.methods.blind.gomea import gomea, ltga
 from grayfactor.methods.blind.learn import learn
 from grayfactor.methods.edas.preset import on_factors
 from grayfactor.methods.method import Method, on_each_worker
-from grayfactor.methods.options import Option
+from grayfactor.methods.options import INIT, Option
 from grayfactor.methods.pyramid import p3
 from grayfactor.models.linkage import FAMILIES
 from grayfactor.run.space import Proposals
 
 
 def _mixing(name: str, summary: str, propose: Callable[..., Proposals], **own: Option) -> Method:
-    search = on_each_worker(partial(on_factors, propose, init="random", climb=0))
-    return Method(name, summary, search, propose, own)
+    search = on_each_worker(partial(on_factors, propose, climb=0))
+    return Method(name, summary, search, propose, {**own, "init": INIT})
 
 
 METHODS = (
