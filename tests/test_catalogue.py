@@ -32,7 +32,9 @@ def test_the_page_says_which_methods_refuse_a_black_box():
     assert said == [name for name, one in METHODS.items() if not (one.black_box or one.front)]
 
 
-@pytest.mark.parametrize("method", ["drils", "hybrid-ga", "gray-p3", "umda", "boa", "cfda", "gomea", "p3"])
+@pytest.mark.parametrize(
+    "method", ["drils", "hybrid-ga", "gray-p3", "umda", "boa", "cfda", "gomea", "p3"]
+)
 def test_a_hyperplane_start_is_the_optimum_of_traps(method):
     traps = landscapes.trap(200, shuffle=True)
     plain, voted = (

@@ -100,7 +100,7 @@ def _operating(count: int, folder: Path) -> Trial:
     def call() -> Any:
         operators = gf.Operators(problem, seed=SEED)
         a, b = (operators.climb(operators.hyperplane_point(), radius=2) for _ in range(2))
-        return operators.px(a, b), operators.apx(a, b), operators.dpx(a, b)
+        return operators.px(a, b), operators.apx(a, b), operators.dpx(a, b, width=5)
 
     return Trial(call)
 

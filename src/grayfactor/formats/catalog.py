@@ -5,7 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grayfactor.errors import InputError
-from grayfactor.formats import biqmac, cfn, cfn_writer, dimacs, ising, maxcut, opb, orlib, qubo, uai, wcsp
+from grayfactor.formats import (
+    biqmac,
+    cfn,
+    cfn_writer,
+    dimacs,
+    ising,
+    maxcut,
+    opb,
+    orlib,
+    qubo,
+    uai,
+    wcsp,
+)
 from grayfactor.formats.export import Export
 from grayfactor.formats.files import without_compression
 from grayfactor.formats.tokens import Syntax

@@ -1,7 +1,7 @@
 """toulbar2's cfn: like JSON, but only brackets and order count, and the tags are optional."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import islice, pairwise
@@ -11,11 +11,10 @@ import numpy as np
 
 from grayfactor.formats import global_functions, networks
 from grayfactor.formats.cfn_globals import read_global
-from grayfactor.formats.export import Cost, Export, Table, decimal_text
 from grayfactor.formats.scanning import LONG_DECIMAL, MARK, WORD
 from grayfactor.formats.tokens import Syntax, Tokens, spans
 from grayfactor.problem.builder import Problem
-from grayfactor.problem.numbers import MOST_DECIMALS, Numbers, sign_of
+from grayfactor.problem.numbers import MOST_DECIMALS, Numbers
 from grayfactor.problem.ragged import Ragged, positions, starts_of
 
 SYNTAX = Syntax(blanks=b'",:', marks=b"{}[]")
@@ -315,5 +314,3 @@ def _read_costs(tokens: Tokens, where: np.ndarray, problem: Problem) -> Numbers:
     values = np.zeros(len(where), finite.values.dtype)
     values[~forbidden] = finite.values
     return Numbers(values, forbidden, finite.decimals)
-
-

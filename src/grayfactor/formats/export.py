@@ -143,7 +143,9 @@ class Export:
             yield Factor(scope, shared[key])
         scopes, values = self.objective.cubes.products.scopes, self.objective.cubes.products.values
         tuples = _rows(Ragged(scopes.starts, values))
-        yield from map(Factor, _rows(scopes), map(self._single, self._shapes(scopes), tuples, costs))
+        yield from map(
+            Factor, _rows(scopes), map(self._single, self._shapes(scopes), tuples, costs)
+        )
         for sparse in self.objective.sparse:
             scope = tuple(sparse.scope.tolist())
             listed = {tuple(values): next(costs) for values in sparse.tuples.tolist()}

@@ -21,11 +21,11 @@ _PAIRS, _MOST_SURPRISING = 12, 8  # in the first look at how many pairs interact
 _QUIET = 12  # tests in a row without surprise, after which the model is worth solving
 _TRUSTED = 200  # and after which others get a turn
 _FIRST_WORK, _MOST_WORK, _WORK_A_CALL = 2 * 10**7, 10**10, 10**5
-_MOST_BLOCKED = 0.1  # of the single changes, by constraints
+MOST_BLOCKED = 0.1  # of the single changes, by constraints
 _EARNED = 8  # times the cost of wide tables, which the others may spend first
 _COVERED = 0.9  # of the variables, by scopes
 _USUAL_BITS = 8
-_HUNT = 8  # calls, at the least
+HUNT = 8  # calls to find one interaction, at the least
 
 
 class Probing:
@@ -101,7 +101,7 @@ class Probing:
         function that cannot be probed, and around a local optimum wide scopes show sooner."""
         inquiry, surrogate, tables = self._inquiry, self._surrogate, self._inquiry.objective.tables
         covered = set().union(*surrogate.declared)
-        if inquiry.affordable() > _HUNT * inquiry.sizes.sum():
+        if inquiry.affordable() > HUNT * inquiry.sizes.sum():
             covered.update(
                 tables.scopes.take(np.flatnonzero(tables.scopes.lengths > 1)).items.tolist()
             )
@@ -109,7 +109,7 @@ class Probing:
 
     def _is_hemmed_in(self) -> bool:
         """Whether the function's own constraints are broken so often that few cells can be had."""
-        return bool(np.mean(self._archive.points().broken == VIOLATED) > _MOST_BLOCKED)
+        return bool(np.mean(self._archive.points().broken == VIOLATED) > MOST_BLOCKED)
 
     def _step(self, prober: Prober) -> Proposals:
         inquiry, misses = self._inquiry, prober.misses
@@ -124,13 +124,13 @@ class Probing:
         missing = (len(inquiry.sizes) / prober.reach) ** 2
         has_settled = len(prober.errors) == prober.errors.maxlen and not self._is_alone
         if has_settled and not misses and missing > _PAIRS:
-            yield from self._afford(_HUNT * missing / 2)
+            yield from self._afford(HUNT * missing / 2)
         if misses >= _QUIET and inquiry.rng.random() < 0.25:
             yield from self._check(prober, self._near_the_best(prober))
         else:
             yield from prober.test()
         has_changed = len(prober.model.tables.table) > self._solved_tables
-        is_due = inquiry.calls() > 2 * self._solved_at or inquiry.affordable() < 4 * _HUNT
+        is_due = inquiry.calls() > 2 * self._solved_at or inquiry.affordable() < 4 * HUNT
         can_do_better = not self._is_proved and self._work < _WORK_A_CALL * inquiry.calls()
         if (has_changed and is_due) or (prober.misses >= _QUIET and (has_changed or can_do_better)):
             self._work *= 1 if has_changed else 2
@@ -145,7 +145,7 @@ class Probing:
             return True
         some = inquiry.rng.integers(len(singles), size=64)
         changed = np.stack([prober.changing(singles[k]) for k in some])
-        return bool((inquiry.known().scores(changed)[0] > 0).mean() <= _MOST_BLOCKED)
+        return bool((inquiry.known().scores(changed)[0] > 0).mean() <= MOST_BLOCKED)
 
     def _free_parameters(self, declared: list[Scope]) -> int:
         """Those of scopes too wide to take apart are counted as if they shared none."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from grayfactor.budget import Deadline
 from grayfactor.methods.blind.prober import Prober
+from grayfactor.methods.blind.probing import HUNT, MOST_BLOCKED
 from grayfactor.methods.blind.surrogate import Surrogate
 from grayfactor.methods.pareto.auto import auto
 from grayfactor.methods.pareto.climb import fill_blindly
@@ -19,8 +20,6 @@ from grayfactor.run.space import Inquiry, Proposals, Space
 
 _CLAIM = 4  # calls of learning, for each of climbing
 _A_CHANGE = 100  # calls that learning a black box is expected to take, for each single change
-_HUNT = 8  # calls to find one interaction, at the least
-_MOST_BLOCKED = 0.1  # of the single changes, by known constraints
 _QUIET = 30  # tests in a row without surprise, after which a model is worth solving
 _PATIENCE = 500
 _FIRST_WORK = 10_000  # evaluations of the models
@@ -95,7 +94,7 @@ def _is_promising(inquiries: list[Inquiry], unknown: list[Surrogate], prober: Pr
     changes, free = (first.sizes - 1).sum(), np.flatnonzero(first.sizes > 1)
     calls = sum(sum(map(prober.cells, one.declared)) or _A_CHANGE * changes for one in unknown)
     changed = np.stack([prober.changing([v]) for v in first.rng.choice(free, 64)])
-    is_blocked = (first.known().scores(changed)[0] > 0).mean() > _MOST_BLOCKED
+    is_blocked = (first.known().scores(changed)[0] > 0).mean() > MOST_BLOCKED
     return calls < first.affordable() and not is_blocked
 
 
@@ -104,7 +103,7 @@ def _is_hopeless(prober: Prober, inquiry: Inquiry) -> bool:
     count = len(inquiry.sizes)
     is_dense = len(prober.interacting) > count + 20
     pairs = (count / prober.reach) ** 2
-    return bool(prober.postponed) or (is_dense and _HUNT * pairs > 2 * inquiry.affordable())
+    return bool(prober.postponed) or (is_dense and HUNT * pairs > 2 * inquiry.affordable())
 
 
 def _front_of(models: list[Problem], evaluations: int, inquiry: Inquiry) -> Front:
