@@ -8,13 +8,18 @@ from benchmarks.width import files, methods, tools
 from benchmarks.width.job import Job, in_fresh_process
 
 _GOAL = GOALS["width"]
+_MOST = _GOAL["most_growth"]
 _METHOD = f"""\
-Each job runs at a small size, a usual one and ten times that, on one core and on inputs that
+Each job runs at a small size, a usual one and ten times that, on one worker and on inputs that
 nothing was tuned on. Sizes are in variables. A time is the least of up to three, without
 compilation. Memory is the peak of the input and the job together, and counts as at least
 {_GOAL["least_megabytes"]} MB. From the usual size to the large one, time may grow
-{_GOAL["most_growth"]["seconds"]}x and memory {_GOAL["most_growth"]["bytes"]}x. A job marked ² weighs
-each pair of variables, and may grow ten times more. The command's times are of the whole process."""
+{_MOST["seconds"]}x and memory {_MOST["bytes"]}x. A job marked ² weighs each pair of variables, and
+may grow ten times more. The command's times are of the whole process.
+
+Known factors are NK landscapes or random clauses, and a run has the work of {methods.WORK}
+evaluations; `exact` runs to its end. A black box gets {methods.CALLS} calls, with a population of
+{methods.POPULATION} where there is one. A second objective is the number of ones."""
 
 
 def _row(jobs: dict[str, Job], record: Record) -> list[str]:
@@ -25,7 +30,7 @@ def _row(jobs: dict[str, Job], record: Record) -> list[str]:
         "bytes": max(large["bytes"], least) / max(usual["bytes"], least),
     }
     leeway = 1 if is_linear else 10
-    is_met = all(growth[key] <= leeway * most for key, most in _GOAL["most_growth"].items())
+    is_met = all(growth[key] <= leeway * most for key, most in _MOST.items())
     cells = [
         f"{number(small['size'])}; {number(large['size'])}{'' if is_linear else ' ²'}",
         f"{duration(small['seconds'])}; {duration(large['seconds'])}",
@@ -57,13 +62,7 @@ def _check(title: str, definition: str, listed: list[Job], *columns: str) -> Che
 
 
 CHECKS = {
-    "width-methods": _check(
-        "methods",
-        f"{_METHOD}\n\nKnown factors are NK landscapes or random clauses, and a run has the work of "
-        f"{methods.WORK} evaluations; `exact` runs to its end. A black box gets {methods.CALLS} "
-        f"calls, with a population of {methods.POPULATION} where there is one.",
-        methods.JOBS,
-    ),
+    "width-methods": _check("methods", _METHOD, methods.JOBS),
     "width-readers": _check(
         "readers",
         "Sparse problems with random scopes. The command is `solve` with no time to search. "

@@ -46,7 +46,7 @@ class Job:
             trial = self.prepare(size, Path(folder))
             _release_memory()
             times = [_seconds_of(trial.call)]
-            record = {"size": size, "bytes": memory("VmHWM") - before}
+            record: Record = {"size": size, "bytes": memory("VmHWM") - before}
             while len(times) < 3 and sum(times) < _WORTH_REPEATING:
                 times.append(_seconds_of(trial.call))
             record["seconds"] = min(times)

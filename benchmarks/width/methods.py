@@ -14,8 +14,11 @@ from grayfactor.methods.method import Method
 from grayfactor.methods.registry import METHODS
 
 WORK, CALLS, POPULATION = 500, 600, 200
-_ON_FACTORS = ["auto", "exact", "anneal", "clause-weighting", "hill-climb", "drils", "hybrid-ga"]
-_ON_FACTORS += ["gray-p3", "umda", "pbil", "fda", "cfda", "mo-hill-climb"]
+_ON_FACTORS = {  # with their usual sizes
+    **dict.fromkeys(["auto", "exact", "anneal", "hill-climb", "drils", "hybrid-ga"], 10_000),
+    **dict.fromkeys(["gray-p3", "umda", "pbil", "fda", "cfda"], 10_000),
+    **dict.fromkeys(["clause-weighting", "mo-hill-climb"], 3_000),
+}
 _LINEAR_ON_A_BOX = ["auto", "hill-climb", "probe", "umda", "pbil"]
 
 
@@ -23,6 +26,10 @@ def chain(x: Any) -> float:
     """A cheap black box with interactions: neighbours gain by being equal, or by differing."""
     bits = np.asarray(x)
     return float(np.dot(bits[1:] ^ bits[:-1], np.arange(1, len(bits)) % 5 - 1.5))
+
+
+def chain_by_name(point: dict[str, int]) -> float:
+    return chain(list(point.values()))
 
 
 def _solving(
@@ -55,24 +62,34 @@ def _on_factors(name: str, count: int, folder: Path) -> Trial:
     return _solving(problems, files, method, 10**9 if method.name == "exact" else WORK)
 
 
+def box(function: Callable[[Any], Any], count: int) -> gf.Problem:
+    problem = gf.Problem()
+    problem.add_variables(f"x{v}" for v in range(count))
+    problem.add_black_box(function)
+    return problem
+
+
 def _on_a_box(name: str, count: int, folder: Path) -> Trial:
-    method = METHODS[name]
-    path = folder / "box.toml"
+    method, path = METHODS[name], folder / "box.toml"
     path.write_text(f"sense = 'min'\n[variables]\nx = {{ count = {count}, values = [0, 1] }}\n")
     options = {"population": POPULATION} if "population" in method.options else {}
-    problem, files = gf.read(path, function=chain), [path, f"--function={__name__}:chain"]
+    files = [path, f"--function={__name__}:chain_by_name"]
     if method.takes_one_objective:
-        return _solving(problem, lambda: files, method, CALLS, **options)
-    problems = [problem, gf.read(path, function=np.sum)]
-    return _solving(problems, list, method, CALLS, **options)._replace(command=None)
+        return _solving(box(chain, count), lambda: files, method, CALLS, **options)
+    ones = gf.Problem()
+    ones.add_variables(f"x{v}" for v in range(count))
+    ones.add_factors(np.arange(count)[:, None], [0, 1])
+    gf.write(ones, folder / "ones.cfn")
+    problems = [box(chain, count), ones]
+    return _solving(problems, lambda: [folder / "ones.cfn", *files], method, CALLS, **options)
 
 
 def _jobs(method: Method) -> list[Job]:
     name, jobs = method.name, []
     if name in _ON_FACTORS:
-        jobs.append(Job(name, partial(_on_factors, name), 100, 10_000))
+        jobs.append(Job(name, partial(_on_factors, name), 100, _ON_FACTORS[name]))
     if name in _LINEAR_ON_A_BOX:
-        jobs.append(Job(f"{name}, black box", partial(_on_a_box, name), 20, 1_000))
+        jobs.append(Job(f"{name}, black box", partial(_on_a_box, name), 20, 3_000))
     elif not jobs:
         jobs.append(Job(f"{name}, black box", partial(_on_a_box, name), 20, 100, is_linear=False))
     return jobs

@@ -9,7 +9,7 @@ import numpy as np
 
 import grayfactor as gf
 from benchmarks.width.job import SEED, Job, Trial, seconds_of_command
-from benchmarks.width.methods import CALLS, WORK, chain
+from benchmarks.width.methods import CALLS, WORK, box, chain
 from grayfactor import edas, landscapes
 from grayfactor.analysis import Cooccurrence, evolvability
 from grayfactor.analysis.summary import summary_of
@@ -124,9 +124,7 @@ def _inspecting(count: int, folder: Path) -> Trial:
 
 
 def _asking_and_telling(count: int, folder: Path) -> Trial:
-    problem = gf.Problem()
-    problem.add_variables(count)
-    problem.add_black_box(chain)
+    problem = box(chain, count)
 
     def call() -> None:
         optimizer = gf.Optimizer(problem, max_evaluations=CALLS, seed=SEED)
@@ -235,13 +233,13 @@ ANALYSES = [
     Job("Operators", _operating, 100, 5_000),
 ]
 ADAPTERS = [
-    Job("ask and tell", _asking_and_telling, 20, 1_000),
+    Job("ask and tell", _asking_and_telling, 20, 3_000),
     Job("dimod, quadratic", _dimod, 100, 5_000),
-    Job("dimod, polynomial", _polynomial, 100, 5_000),
+    Job("dimod, polynomial", _polynomial, 100, 10_000),
     Job("dimod, discrete", _discrete, 100, 2_000),
     Job("networkx", _networkx, 100, 5_000),
     Job("scipy", _scipy, 100, 5_000),
     Job("pgmpy", _pgmpy, 100, 1_000),
     Job("optuna", _optuna, 10, 30),
-    Job("ioh", _ioh, 20, 1_000),
+    Job("ioh", _ioh, 20, 3_000),
 ]

@@ -276,9 +276,8 @@ def spans(firsts: np.ndarray, counts: np.ndarray, steps: np.ndarray | None = Non
     """The progressions `first, first + step, ...` of these lengths, end to end."""
     steps = np.ones(len(counts), np.int64) if steps is None else steps
     indices = np.empty(counts.sum(), np.int64)
-    scanning.count_up(
-        *(np.ascontiguousarray(one, np.int64) for one in (firsts, counts, steps)), indices
-    )
+    firsts, counts, steps = (np.ascontiguousarray(a, np.int64) for a in (firsts, counts, steps))
+    scanning.count_up(firsts, counts, steps, indices)
     return indices
 
 

@@ -114,7 +114,7 @@ def neglected_pairs(
     if sizes.sum() > _MOST_LITERALS or len(sizes) < 2 or not residuals.any():
         return []
     with compile_clock.running():
-        from scipy.special import chdtrc
+        from scipy.special import chdtrc, chdtri
 
     budget.spend(len(points) * sizes.sum() ** 2 / 8)
     chosen = np.zeros((len(points), sizes.sum()), np.float32)
@@ -127,7 +127,9 @@ def neglected_pairs(
 
     met = np.add.reduceat(chosen.any(axis=0), starts, dtype=int)
     freedom = np.maximum(1, np.outer(met - 1, met - 1))
-    chance = chdtrc(freedom, by_pair(sums**2 / np.maximum(squares, 1e-30)))
-    first, second = np.nonzero(np.triu(chance < _FALSE_ALARM / len(sizes) ** 2, 1))
-    order = np.argsort(chance[first, second], kind="stable")
+    scores, alarm = by_pair(sums**2 / np.maximum(squares, 1e-30)), _FALSE_ALARM / len(sizes) ** 2
+    # The tail is dear to compute, and few pairs pass even the lowest of their thresholds.
+    first, second = np.nonzero(np.triu(scores >= chdtri(freedom.min(), alarm), 1))
+    chance = chdtrc(freedom[first, second], scores[first, second])
+    order = np.argsort(chance, kind="stable")[: np.count_nonzero(chance < alarm)]
     return list(zip(first[order].tolist(), second[order].tolist(), strict=True))
