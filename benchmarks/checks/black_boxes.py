@@ -175,15 +175,19 @@ def _beams(instance: Instance, protocol: Protocol, records: Records) -> Record:
         value = problem.evaluate(x)
         return value if value < math.inf else math.nan
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(objective, _SIMULATIONS)
+    def peer() -> Record:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+        study.optimize(objective, _SIMULATIONS)
+        return {"value": study.best_value}
+
+    mark = records.ensure("beams peer", instance.name, {}, peer)
     result = gf.solve(problem, max_evaluations=_SIMULATIONS, seed=seed)
-    return {"ours": result.value, "theirs": study.best_value}
+    return {"ours": result.value, "mark": mark}
 
 
 def _beams_row(record: Record) -> list[str]:
-    ours, theirs = record["ours"], record["theirs"]
+    ours, theirs = record["ours"], record["mark"]["value"]
     return [f"{ours:,.1f}", f"{theirs:,.1f}", verdict(ours < theirs)]
 
 

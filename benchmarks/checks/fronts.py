@@ -74,9 +74,13 @@ def _race(instance: Instance, protocol: Protocol, records: Records) -> Record:
         result: Any = gf.solve(problems, time_limit=OUR_SECONDS, seed=seed, workers=1)
         volumes.append(result.front.hypervolume(origin) / count ** len(problems))
         sizes.append(len(result.front))
-    peer, evaluations = nsga2(problems, PEER_POPULATION[count], PEER_SECONDS)
-    peer /= count ** len(problems)
-    return {"ours": volumes[1:], "size": median(sizes[1:]), "peer": peer, "calls": evaluations}
+
+    def peer() -> Record:
+        volume, evaluations = nsga2(problems, PEER_POPULATION[count], PEER_SECONDS)
+        return {"volume": volume / count ** len(problems), "calls": evaluations}
+
+    mark = records.ensure("fronts peer", instance.name, {}, peer)
+    return {"ours": volumes[1:], "size": median(sizes[1:]), "mark": mark}
 
 
 def _race_report(records: list[Record], folder: Path) -> list[str]:
@@ -92,9 +96,9 @@ def _race_report(records: list[Record], folder: Path) -> list[str]:
             record["instance"],
             *(f"{pick(record['ours']):.4f}" for pick in (median, min)),
             number(int(record["size"])),
-            f"{record['peer']:.4f}",
-            number(record["calls"]),
-            verdict(median(record["ours"]) > record["peer"]),
+            f"{record['mark']['volume']:.4f}",
+            number(record["mark"]["calls"]),
+            verdict(median(record["ours"]) > record["mark"]["volume"]),
         ]
         for record in records
     )
