@@ -116,6 +116,16 @@ def test_cfn_is_json_with_legal_names_and_shared_tables(tmp_path):
     assert again.evaluate([1, 2, 3]) == pytest.approx(problem.evaluate([1, 2, 3]), rel=1e-14)
 
 
+def test_cfn_shares_no_table_that_toulbar2_would_refuse_to(tmp_path):
+    problem = gf.Problem()
+    problem.add_variables(20)
+    problem.add_factors([range(9), range(9, 18)], np.arange(512).reshape([2] * 9))
+    problem.add_clauses([range(1, 11), range(11, 21)])
+    gf.write(problem, tmp_path / "out.cfn")
+    functions = json.loads((tmp_path / "out.cfn").read_text())["functions"].values()
+    assert [type(function["costs"]) for function in functions] == [list] * 4
+
+
 @pytest.mark.parametrize("suffix", [".gz", ".XZ", ".bz2"])
 def test_the_suffix_compresses(suffix, tmp_path):
     path = tmp_path / f"out.txt{suffix}"

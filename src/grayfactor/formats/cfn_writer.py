@@ -11,6 +11,7 @@ from grayfactor.problem.numbers import sign_of
 _NOT_IN_A_NAME = re.compile(r'[\s\x00-\x20/#{}\[\]:,"\\\ud800-\udfff]')
 _LONGEST_NAME = 1000
 _MOST_PORTABLE_DECIMALS = 12
+_WIDEST_SHARED = 3  # variables; toulbar2 refuses to share a wider table
 _SMALL_TABLE = 256  # cells; up to here a table is written in full for each of its functions
 
 
@@ -37,7 +38,11 @@ def write(export: Export) -> Iterator[str]:
     yield '"variables": {'
     yield ",\n".join(f' "{name}": {domain}' for name, domain in zip(names, domains, strict=True))
 
-    last_user = {table: k for k, (_, table) in enumerate(factors) if table.size > _SMALL_TABLE}
+    last_user = {
+        table: k
+        for k, (scope, table) in enumerate(factors)
+        if table.size > _SMALL_TABLE and len(scope) <= _WIDEST_SHARED
+    }
     functions = []
     for k, (scope, table) in enumerate(factors):
         owner = last_user.get(table, k)

@@ -110,7 +110,9 @@ class Request(Conditions):
         if (self.log or self.executor) and not any(p.objective.black_boxes for p in problems):
             raise InputError("a log or an executor is for a black box, and this problem has none")
         if self.log:
-            settings = {key: str(setting) for key, setting in self.settings.items()}
+            # Without the defaults, a log still replays after its method has gained an option.
+            usual = self.method.settings({})
+            settings = {key: str(one) for key, one in self.settings.items() if one != usual[key]}
             self.log.begin({"method": self.method.name, "settings": settings, "seed": self.seed})
 
 
