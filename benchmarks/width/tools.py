@@ -153,7 +153,8 @@ def _dimod(count: int, folder: Path) -> Trial:
 def _polynomial(count: int, folder: Path) -> Trial:
     from grayfactor.interop.dimod import Sampler
 
-    terms = {(v, v + 1, v + 7): v % 5 - 2.5 for v in range(count - 7)}
+    triples = np.random.default_rng(SEED).integers(count, size=(2 * count, 3)).tolist()
+    terms = {tuple(triple): k % 5 - 2.5 for k, triple in enumerate(triples)}
     return Trial(lambda: Sampler().sample_hubo(terms, num_sweeps=100, seed=SEED))
 
 
@@ -235,7 +236,7 @@ ANALYSES = [
 ADAPTERS = [
     Job("ask and tell", _asking_and_telling, 20, 3_000),
     Job("dimod, quadratic", _dimod, 100, 5_000),
-    Job("dimod, polynomial", _polynomial, 100, 10_000),
+    Job("dimod, polynomial", _polynomial, 100, 5_000),
     Job("dimod, discrete", _discrete, 100, 2_000),
     Job("networkx", _networkx, 100, 5_000),
     Job("scipy", _scipy, 100, 5_000),

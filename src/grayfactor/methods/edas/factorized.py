@@ -14,6 +14,7 @@ from grayfactor.problem.rewrite import cell_counts, distinct_scopes
 from grayfactor.run.space import Space
 from grayfactor.structure.factorization import Factorization, approximate
 from grayfactor.structure.graph import pair_count
+from grayfactor.structure.ordering import width_from_below
 
 _MOST_CELLS = 2**20  # of a model, beside a few for each value
 _ORDER_TRIES = 6
@@ -47,7 +48,10 @@ def factorization_of(space: Space, width: int) -> Factorization:
     variables, most_cells = len(space.sizes), 2.0**width
     space.budget.spend(200 * len(space.scopes.items))
     scopes, sizes = distinct_scopes(space.scopes, variables), np.maximum(space.sizes, 2)
-    if scopes.lengths.max(initial=0) <= width + 1 and pair_count(scopes) <= 2**12 * variables:
+    is_narrow = scopes.lengths.max(initial=0) <= width + 1
+    is_sparse = is_narrow and pair_count(scopes) <= 2**12 * variables
+    # One pass for a lower bound spares all the tries on a graph that is far too wide.
+    if is_sparse and width_from_below(scopes, variables) <= width:
         orders = order_search(scopes, sizes, most_cells, space.rng, space.budget)
         *_, order = islice(orders, _ORDER_TRIES)
         if order:
