@@ -232,7 +232,7 @@ def write(export: Export) -> Iterator[str]:
         yield spaced(0, text(sum(table.span[0] for _, table in factors)), 0)
     # A table of one tuple is no longer than a reference to it.
     uses = Counter(
-        t for scope, t in factors if len(scope) > 1 and (t.full or len(t.listing()[1]) > 1)
+        t for scope, t in factors if len(scope) > 1 and len(t.full or t.listed or ()) > 1
     )
     saved: dict[Table, str] = {}
     for scope, table in factors:
