@@ -12,10 +12,10 @@ import numpy as np
 from grayfactor.formats import global_functions, networks
 from grayfactor.formats.cfn_globals import read_global
 from grayfactor.formats.scanning import LONG_DECIMAL, MARK, WORD
-from grayfactor.formats.tokens import Syntax, Tokens, spans
+from grayfactor.formats.tokens import Syntax, Tokens
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import MOST_DECIMALS, Numbers
-from grayfactor.problem.ragged import Ragged, positions, starts_of
+from grayfactor.problem.ragged import Ragged, positions, runs, starts_of
 
 SYNTAX = Syntax(blanks=b'",:', marks=b"{}[]")
 
@@ -121,7 +121,7 @@ class _Names:
         lists = brackets.children(block)
         opened = brackets.at[lists]
         lengths = brackets.list_end(lists) - opened - 1
-        self._labels = spans(opened + 1, lengths)
+        self._labels = runs(opened + 1, lengths)
         self._spellings = tokens.firsts(self._labels)
         outside = np.ones(end - first, np.bool_)
         outside[self._labels - first] = outside[opened + lengths + 1 - first] = False
@@ -138,7 +138,7 @@ class _Names:
         self.sizes[is_list] = lengths
         self.sizes[~is_list] = networks.domain_sizes(tokens, domains[~is_list], intervals=True)
         self._label_owners = np.repeat(np.flatnonzero(is_list), lengths)
-        self._label_indices = spans(np.zeros_like(lengths), lengths)
+        self._label_indices = runs(np.zeros_like(lengths), lengths)
 
         names: list[Hashable] = list(tokens.texts(self._names))
         if len(names) < len(domains):
@@ -247,7 +247,7 @@ def _find_functions(
     tokens.expect(tokens.spell(at, "[", "{"), at, "the scope, which comes first in a function")
     ends = brackets.list_end(blocks + 1)
     arities = ends - at - 1
-    scopes = Ragged(starts_of(arities), names.variables(spans(at + 1, arities)))
+    scopes = Ragged(starts_of(arities), names.variables(runs(at + 1, arities)))
 
     at = ends + 1
     tagged = tokens.spell(at, "defaultcost")

@@ -11,10 +11,10 @@ import numpy as np
 
 from grayfactor.errors import LimitError
 from grayfactor.formats.scanning import INTEGER, LONG_INTEGER
-from grayfactor.formats.tokens import Tokens, Where, spans, summable
+from grayfactor.formats.tokens import Tokens, Where, summable
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import LARGEST_FLOAT, Numbers, Sense, exact_sum, sign_of
-from grayfactor.problem.ragged import Ragged, row_sums, starts_of, strides_of
+from grayfactor.problem.ragged import Ragged, row_sums, runs, starts_of, strides_of
 from grayfactor.problem.terms import SparseTable, Tables
 from grayfactor.problem.variables import MOST_VALUES
 
@@ -88,7 +88,7 @@ def read_variables(tokens: Tokens, at: int, count: int, sense: Sense, intervals:
 
 
 def read_scopes(tokens: Tokens, firsts: np.ndarray, arities: np.ndarray, count: int) -> Ragged:
-    variables = tokens.integers(spans(firsts, arities), "a variable", 0, count - 1)
+    variables = tokens.integers(runs(firsts, arities), "a variable", 0, count - 1)
     return Ragged(starts_of(arities), variables.astype(np.int32))
 
 
@@ -135,13 +135,13 @@ def add_functions(tokens: Tokens, problem: Problem, functions: Functions, dialec
     lengths = np.where(dense, cells, 0).astype(np.int64)
     starts = starts_of(lengths)
     # For each cell, the place of its cost: in order in a full table, and else the default so far.
-    picks = spans(np.where(lists, rows[1:] - 1, rows[:-1]), lengths, (~lists).astype(np.int64))
+    picks = runs(np.where(lists, rows[1:] - 1, rows[:-1]), lengths, (~lists).astype(np.int64))
     for block in _blocks(np.flatnonzero(dense & lists), own.counts):
         part = own.take(block)
         heads, values, entries = _read_tuples(part, dialect)
         steps = values.items * strides_of(part.scopes, sizes)[entries]
         cell = np.repeat(starts[block], part.counts) + row_sums(values.starts, steps)
-        picks[cell] = cost = spans(rows[block], part.counts)
+        picks[cell] = cost = runs(rows[block], part.counts)
         _check_repeats(tokens, picks[cell] != cost, heads, dialect)
     kept = np.flatnonzero(dense[table_of])
     tables = (np.cumsum(dense) - 1)[table_of[kept]]
@@ -162,7 +162,7 @@ def _cost_tokens(own: Functions, rows: np.ndarray) -> np.ndarray:
     """A row for each table: all of its cells, or the costs of its tuples and then the default."""
     lists = own.defaults >= 0
     skipped = own.scopes.lengths * lists
-    where = spans(own.firsts + skipped, np.diff(rows), skipped + 1 if lists.any() else None)
+    where = runs(own.firsts + skipped, np.diff(rows), skipped + 1 if lists.any() else None)
     where[rows[1:][lists] - 1] = own.defaults[lists]
     return where
 
@@ -175,10 +175,10 @@ def _blocks(tables: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
 
 def _read_tuples(part: Functions, dialect: Dialect) -> tuple[np.ndarray, Ragged, np.ndarray]:
     """Each tuple's first token, its values, and for each value its place among the scopes."""
-    heads = spans(part.firsts, part.counts, part.scopes.lengths + 1)
+    heads = runs(part.firsts, part.counts, part.scopes.lengths + 1)
     arities = np.repeat(part.scopes.lengths, part.counts)
-    entries = spans(np.repeat(part.scopes.starts[:-1], part.counts), arities)
-    values = dialect.read_values(spans(heads, arities), part.scopes.items[entries])
+    entries = runs(np.repeat(part.scopes.starts[:-1], part.counts), arities)
+    values = dialect.read_values(runs(heads, arities), part.scopes.items[entries])
     return heads, Ragged(starts_of(arities), values.astype(np.int32)), entries
 
 

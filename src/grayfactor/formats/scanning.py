@@ -137,17 +137,6 @@ def classify(
 
 
 @kernel
-def count_up(
-    firsts: np.ndarray, counts: np.ndarray, steps: np.ndarray, indices: np.ndarray
-) -> None:
-    to = 0
-    for span in range(len(firsts)):
-        for k in range(counts[span]):
-            indices[to + k] = firsts[span] + k * steps[span]
-        to += counts[span]
-
-
-@kernel
 def gather(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, text: np.ndarray) -> None:
     """Copy tokens into `text`, leaving one byte untouched after each."""
     to = 0

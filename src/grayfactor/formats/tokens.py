@@ -272,15 +272,6 @@ def _nth(where: Where, k: Any) -> int:
     return int(where.start + k * (where.step or 1) if isinstance(where, slice) else where[k])
 
 
-def spans(firsts: np.ndarray, counts: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
-    """The progressions `first, first + step, ...` of these lengths, end to end."""
-    steps = np.ones(len(counts), np.int64) if steps is None else steps
-    indices = np.empty(counts.sum(), np.int64)
-    firsts, counts, steps = (np.ascontiguousarray(a, np.int64) for a in (firsts, counts, steps))
-    scanning.count_up(firsts, counts, steps, indices)
-    return indices
-
-
 def summable(numbers: Numbers, magnitudes: np.ndarray) -> Numbers:
     """Decimals as floats, if a total of these magnitudes could pass 64 bits. Integers stay."""
     if numbers.decimals and np.abs(magnitudes, dtype=np.float64).sum() >= 2**61:

@@ -12,11 +12,11 @@ from grayfactor.formats import networks
 from grayfactor.formats.export import Cost, Export, UnfitError, spaced
 from grayfactor.formats.files import without_compression
 from grayfactor.formats.scanning import INTEGER
-from grayfactor.formats.tokens import Syntax, Tokens, spans
+from grayfactor.formats.tokens import Syntax, Tokens
 from grayfactor.jit import kernel
 from grayfactor.problem.builder import Problem
 from grayfactor.problem.numbers import Numbers
-from grayfactor.problem.ragged import Ragged, starts_of
+from grayfactor.problem.ragged import Ragged, runs, starts_of
 from grayfactor.problem.terms import SparseTable, Tables
 
 SYNTAX = Syntax(comments=b"%cC", keywords=("markov", "bayes"))
@@ -46,7 +46,7 @@ def read(tokens: Tokens) -> Problem:
     networks.check_full(tokens, claimed, lengths, cells)
     _check_all_found(tokens, at, len(heads), factors, "table")
     tokens.expect_end(at, "the last table")
-    logarithms = _logarithms(tokens, spans(heads + 1, lengths))
+    logarithms = _logarithms(tokens, runs(heads + 1, lengths))
     problem.add_terms(Tables(scopes, np.arange(factors), starts_of(lengths), logarithms))
     return problem
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grayfactor.jit import kernel
+
 
 def starts_of(lengths: np.ndarray) -> np.ndarray:
     """Where each row begins, and where the last one ends."""
@@ -89,10 +91,24 @@ class Ragged(NamedTuple):
         return Ragged(starts_of(kept)[self.starts], self.items[kept])
 
 
-def runs(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Runs of consecutive numbers, laid end to end."""
-    starts = starts_of(lengths)
-    return np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+def runs(firsts: np.ndarray, lengths: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
+    """Runs of numbers that go up by one, or by their `steps`, laid end to end."""
+    steps = np.ones(len(lengths), np.int64) if steps is None else steps
+    firsts, lengths, steps = (np.ascontiguousarray(a, np.int64) for a in (firsts, lengths, steps))
+    numbers = np.empty(lengths.sum(), np.int64)
+    _count_up(firsts, lengths, steps, numbers)
+    return numbers
+
+
+@kernel
+def _count_up(
+    firsts: np.ndarray, lengths: np.ndarray, steps: np.ndarray, numbers: np.ndarray
+) -> None:
+    to = 0
+    for run in range(len(lengths)):
+        for k in range(lengths[run]):
+            numbers[to + k] = firsts[run] + k * steps[run]
+        to += lengths[run]
 
 
 def positions(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
