@@ -93,8 +93,9 @@ class Width:
 
     @cached_property
     def _lower(self) -> int:
-        minors = width_from_below(self._scopes, len(self._sizes)) if self._has_graph else 0
-        return max(self._clique, minors)
+        if not self._has_graph:
+            return self._clique
+        return max(self._clique, width_from_below(self._scopes, len(self._sizes), Budget()))
 
     @cached_property
     def _by_degree(self) -> Order | None:

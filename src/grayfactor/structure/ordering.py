@@ -86,14 +86,16 @@ def greedy_order(
         room *= 3
 
 
-def width_from_below(scopes: Ragged, count: int) -> int:
+def width_from_below(scopes: Ragged, count: int, budget: Budget, enough: float = np.inf) -> int:
     """A lower bound on the treewidth: the greatest least degree of the minors met while merging a
-    vertex of least degree into its least neighbour, again and again."""
+    vertex of least degree into its least neighbour, again and again. It stops at `enough`."""
     pairs, rule = pair_count(scopes), Rule(0.0, 1.0, np.zeros(count))
-    room = pairs + min(20 * pairs, _MOST_MERGED) + 16
-    no_caps = np.full(count, np.inf)
-    degrees = _order(scopes, np.ones(count), rule, no_caps, False, True, room, np.inf)[1]
-    return int(degrees.max(initial=0))
+    room, caps = pairs + min(20 * pairs, _MOST_MERGED) + 16, np.full(count, enough - 1.0)
+    _, degrees, _, steps, full = _order(
+        scopes, np.ones(count), rule, caps, False, True, room, np.inf
+    )
+    budget.spend(_WORK_A_STEP * steps)
+    return int(degrees.max(initial=0) if full or len(degrees) == count else enough)
 
 
 class _Graph(NamedTuple):

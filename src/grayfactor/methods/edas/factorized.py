@@ -51,7 +51,7 @@ def factorization_of(space: Space, width: int) -> Factorization:
     is_narrow = scopes.lengths.max(initial=0) <= width + 1
     is_sparse = is_narrow and pair_count(scopes) <= 2**12 * variables
     # One pass for a lower bound spares all the tries on a graph that is far too wide.
-    if is_sparse and width_from_below(scopes, variables) <= width:
+    if is_sparse and width_from_below(scopes, variables, space.budget, width + 1) <= width:
         orders = order_search(scopes, sizes, most_cells, space.rng, space.budget)
         *_, order = islice(orders, _ORDER_TRIES)
         if order:
