@@ -23,11 +23,9 @@ _FEW_CELLS = 2**21
 
 
 def auto(search: Search) -> None:
-    network = search.network
-    is_quadratic = len(network.weights) and network.cubes.scopes.lengths.max() <= 2
-    if is_quadratic and not network.has_constraints:
-        # A quadratic problem gains nothing from being written in clauses.
-        search.narrow(Subproblem.whole(as_tables(network, 4, search.budget)))
+    # No network gets a name here, which would keep it in memory once it is narrowed.
+    if _is_quadratic_in_clauses(search.network):
+        search.narrow(Subproblem.whole(as_tables(search.network, 4, search.budget)))
     if not _is_large_and_diffuse(search.network):
         search.narrow(reduce(search.network, search.budget))
         search.narrow(solve_easy_components(search.network, _EASY_CELLS, search.budget))
@@ -67,6 +65,12 @@ def _portfolio(search: Search) -> dict[Tactic, float]:
         has_cores = clausal and not _has_heavy_row(network)
         chosen[tactics.bound_by_cores if has_cores else tactics.find_feasible] = 0.5
     return chosen
+
+
+def _is_quadratic_in_clauses(network: Network) -> bool:
+    """Such a problem gains nothing from being written in clauses."""
+    is_quadratic = len(network.weights) > 0 and network.cubes.scopes.lengths.max() <= 2
+    return bool(is_quadratic) and not network.has_constraints
 
 
 def _is_large_and_diffuse(network: Network) -> bool:
