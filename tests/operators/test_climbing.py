@@ -74,6 +74,18 @@ def test_the_point_in_mid_climb_only_gets_better(rng):
     assert all(later <= earlier for earlier, later in itertools.pairwise(costs))
 
 
+@pytest.mark.parametrize("radius", [1, 2])
+def test_a_climb_among_more_bits_than_the_cache_holds_ends_at_a_local_optimum(radius):
+    network = View(landscapes.nk(20_000, 2, q=9, seed=1).objective).network
+    rng = np.random.default_rng(0)
+    (end,) = finish(
+        climber_of(network, rng, radius=radius).climbing(network.random_point(rng)[None])
+    )
+    neighbours = np.tile(end, (200, 1))
+    neighbours[np.arange(200), rng.choice(network.count, 200)] ^= 1
+    assert network.scores(neighbours)[1].min() >= network.score(end).cost
+
+
 def test_plateau_moves_cross_a_level_stretch():
     problem = gf.Problem("max")
     problem.add_variables(3)

@@ -140,7 +140,7 @@ def _advance(terms: Terms, state: _State, habits: Habits, x: np.ndarray) -> int:
         if literal >= 0:
             outcome = FOUND
         elif state.unexplored.members[0]:
-            open_at(ball, _take_any(state.unexplored, counts))
+            open_at(ball, pop(state.unexplored))  # the latest, which is still in the cache
         elif habits.pairs and counts[_SCANNED] != counts[_CLOCK]:
             # A move beside its partner can free a variable that it does not touch.
             counts[_SCANNED], work = counts[_CLOCK], 3 * len(x)

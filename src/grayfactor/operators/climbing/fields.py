@@ -7,6 +7,7 @@ import numpy as np
 from grayfactor.budget import Budget
 from grayfactor.jit import device, int64
 from grayfactor.operators.bags import Bag, insert
+from grayfactor.operators.climbing.prefetch import prefetch
 from grayfactor.operators.sums import Sums, add_up, literals_of_rows, next_row
 from grayfactor.problem.network import FORBIDDEN, Network, entries_by_variable, occurrences
 from grayfactor.problem.ragged import Ragged, row_sums, strides_of
@@ -14,6 +15,7 @@ from grayfactor.problem.rewrite import as_rows, as_tables
 
 _SOFT, _HARD = 0, 1  # the layers; a network without constraints has only the first
 _SMALL_TABLE = 32  # cells
+_CACHED = 2**14  # bits, whose fields stay in the cache
 _FARTHEST = 2**40  # the most that a row counts as broken by
 
 
@@ -110,13 +112,22 @@ class Fields(NamedTuple):
 
 
 @device
+def _is_packed(terms: Terms) -> bool:
+    return len(terms.bits.starts) > 1
+
+
+@device
 def values_of(terms: Terms, v: int) -> int:
+    if _is_packed(terms):
+        return 2
     return terms.literal_starts[np.uint64(v + 1)] - terms.literal_starts[np.uint64(v)]
 
 
 @device
 def shifted(terms: Terms, fields: Fields, v: int, shift: int) -> int:
     """The literal so many places after the chosen one, round the variable's domain."""
+    if _is_packed(terms):
+        return int64(fields.chosen[np.uint64(v)] ^ shift)
     literal = fields.chosen[np.uint64(v)] + shift
     return literal - values_of(terms, v) * (literal >= terms.literal_starts[np.uint64(v + 1)])
 
@@ -138,10 +149,9 @@ def improves(breach: int, cost: int) -> bool:
 @device
 def best_change(terms: Terms, fields: Fields, v: int) -> tuple[int, int, int]:
     """A variable's best other literal, and its `change_of`."""
-    if len(terms.bits.starts) > 1:
-        best = int64(fields.chosen[np.uint64(v)] ^ 1)
-        return best, int64(0), change_of(fields, v, best)[1]
     best = shifted(terms, fields, v, int64(1))
+    if _is_packed(terms):
+        return best, int64(0), change_of(fields, v, best)[1]
     least_breach, least_cost = change_of(fields, v, best)
     for shift in range(2, values_of(terms, v)):
         literal = shifted(terms, fields, v, shift)
@@ -178,8 +188,29 @@ def _weigh_row(terms: Terms, fields: Fields, row: int, sign: int, touched: Bag) 
 
 
 @device
+def _fetch_around(terms: Terms, fields: Fields, v: int, touched: Bag) -> None:
+    """Ask at once for all that a flip will read, so that its misses in the cache overlap."""
+    packed = terms.bits
+    at, end = packed.starts[v], packed.starts[v + 1]
+    while at < end:
+        record = packed.items[np.uint64(at) :]
+        prefetch(fields.cell, record[0])
+        prefetch(terms.costs, record[1])
+        for k in range(record[3]):
+            u = int64(record[np.uint64(4 + k)])
+            prefetch(fields.field, 2 * u)
+            prefetch(fields.chosen, u)
+            prefetch(touched.place, u)
+            prefetch(packed.starts, u)
+        at += 4 + record[3]
+
+
+@device
 def _flip(terms: Terms, fields: Fields, literal: int, touched: Bag, only_gainers: bool) -> int:
     v, costs, field, packed = literal >> 1, terms.costs[_SOFT], fields.field[_SOFT], terms.bits
+    is_large = len(fields.chosen) > _CACHED
+    if is_large:
+        _fetch_around(terms, fields, v, touched)
     fields.chosen[v] = literal
     insert(touched, v)
     at, end = packed.starts[v], packed.starts[v + 1]
@@ -201,6 +232,9 @@ def _flip(terms: Terms, fields: Fields, literal: int, touched: Bag, only_gainers
             gain = int64(np.uint64(field[other ^ np.uint64(1)]) - np.uint64(field[other]))
             if gain > 0 or not only_gainers:
                 insert(touched, u)
+            if is_large and gain > 0:  # it may well flip next; its records span two lines or more
+                prefetch(packed.items, packed.starts[np.uint64(u)])
+                prefetch(packed.items, packed.starts[np.uint64(u)] + 16)
         at += 4 + arity
     return terms.move_work[v]
 
@@ -211,7 +245,7 @@ def move(terms: Terms, fields: Fields, literal: int, touched: Bag, only_gainers:
 
     With `only_gainers`, it may leave out those that have no improving change.
     """
-    if len(terms.bits.starts) > 1:
+    if _is_packed(terms):
         return _flip(terms, fields, literal, touched, only_gainers)
     # Unsigned indices spare Numba's test for a negative one.
     v, costs, scopes = int64(terms.sums.variable_of[np.uint64(literal)]), terms.costs, terms.scopes
@@ -260,7 +294,7 @@ def reset(terms: Terms, fields: Fields, x: np.ndarray, touched: Bag) -> int:
         fields.cell[factor] = cell
         for k in range(np.uint64(begin), np.uint64(end)):
             v = int64(scopes.items[k])
-            if len(terms.bits.starts) > 1:
+            if _is_packed(terms):
                 way = 1 - x[np.uint64(v)]
                 there = np.uint64(cell + (2 * way - 1) * terms.strides[k])
                 change = terms.costs[_SOFT, there] - terms.costs[_SOFT, np.uint64(cell)]

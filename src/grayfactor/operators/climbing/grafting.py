@@ -17,6 +17,7 @@ from grayfactor.operators.climbing.fields import (
     move,
     reset,
 )
+from grayfactor.operators.climbing.prefetch import prefetch
 from grayfactor.problem.network import Network, occurrences
 from grayfactor.problem.ragged import Ragged
 
@@ -82,7 +83,9 @@ def _join(state: _State, v: int) -> None:
     if not state.region.place[v]:
         insert(state.region, v)
         for at in range(state.factors_of.starts[v], state.factors_of.starts[v + 1]):
-            insert(state.rim, state.factors_of.items[at])
+            factor = state.factors_of.items[at]
+            insert(state.rim, factor)
+            prefetch(state.scopes.items, state.scopes.starts[factor])
 
 
 @device
@@ -95,6 +98,9 @@ def _grow(state: _State, size: int) -> int:
     while rim.members[0]:
         factor = rim.members[1 + draw(state.counts, rim.members[0])]
         begin, length = scopes.starts[factor], scopes.starts[factor + 1] - scopes.starts[factor]
+        for k in range(begin, begin + length):
+            prefetch(region.place, scopes.items[k])
+            prefetch(state.factors_of.items, state.factors_of.starts[scopes.items[k]])
         first = draw(state.counts, length)
         for k in range(length):
             if region.members[0] >= size:
