@@ -7,6 +7,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import grayfactor as gf
@@ -117,6 +118,16 @@ def test_a_refused_answer_is_not_logged(log, answer):
     with pytest.raises(gf.InputError):
         gf.solve(boxed(3, lambda x: answer)[0], log=log)
     assert gf.solve(boxed(3, sum)[0], log=log).evaluations == 8
+
+
+def test_a_refused_run_leaves_the_log_to_the_next(log):
+    (broken, calls), (unbroken, expected) = boxed(100, traps), boxed(100, traps)
+    with pytest.raises(gf.InputError):
+        gf.solve(broken, "exact", log=log)
+    for budget in (150, 300):
+        gf.solve(broken, "umda", max_evaluations=budget, seed=1, log=log)
+    gf.solve(unbroken, "umda", max_evaluations=300, seed=1)
+    assert np.array_equal(calls, expected)
 
 
 def test_a_long_replay_is_not_taken_for_a_method_that_is_stuck(log):

@@ -33,13 +33,17 @@ class Log:
         self._header: dict[str, Any] | None = None
         self._synced, self.is_of_this_run = -math.inf, False
         self.answers: list[list[Any]] = []
-        self._torn = 0  # bytes of a last line that a crash cut short
+        self._torn = 0  # bytes of a last line that is to go, such as one that a crash cut short
         try:
             data = self._path.read_bytes() if self._path.exists() else b""
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
         self._is_ended = data[-1:] in (b"", b"\n", b"\r")
-        rows = self._parse(data.removeprefix(codecs.BOM_UTF8).splitlines())
+        lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
+        rows = self._parse(lines)
+        if self._header and not (rows or self._torn) and lines[-1].startswith(b"{"):
+            # A run that logged no call, such as a refused one, leaves the log to the next.
+            self._header, self._torn = None, len(data) - data.rindex(lines[-1])
         self.points = np.array(rows, np.int32).reshape(len(rows), len(variables))
 
     @property
