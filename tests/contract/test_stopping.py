@@ -88,6 +88,21 @@ def test_callback_can_end_the_run(solve, callback):
     assert result.stop in ("callback", "solved")
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_last_call_of_a_callback_can_fail_without_losing_the_result(seed):
+    def fail_at_the_optimum(progress):
+        if progress.value == 1:
+            raise ValueError
+        time.sleep(0.02)  # in which the search ends
+
+    problem = gf.Problem()
+    problem.add_variables(2)
+    problem.add_factor([0, 1], [[5, 1], [2, 3]])
+    with pytest.raises(ValueError, match="best so far") as caught:
+        gf.solve(problem, callback=fail_at_the_optimum, seed=seed, workers=1)
+    assert caught.value.result.value == 1
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
 def test_signal_delivers_the_best_so_far(solve, number):
     problem, seen = spin_glass(18, 50), []

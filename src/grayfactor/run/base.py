@@ -57,6 +57,7 @@ class BaseRun(ABC, Generic[AnyResult]):
         try:
             with ending_on_signals(self._deadline):
                 job()
+            self._report()  # its last call can raise too
         except Exception as error:
             self._callback, self._has_failed = None, True  # the error may be the callback's
             vars(error)["result"] = result = self.result(method)
