@@ -156,6 +156,8 @@ def test_discrete_models():
     [
         ({"num_reads": 0}, "num_reads"),
         ({"num_sweeps": 1.5}, "num_sweeps"),
+        ({"beta_schedule": 5}, "beta_schedule"),
+        ({"beta_schedule": [1, 2], "num_sweeps_per_beta": "x"}, "num_sweeps_per_beta"),
         ({"seed": -1}, "seed"),
         ({"interrupt_function": 3}, "interrupt_function"),
         ({"initial_states": {"a": 1}}, "expected 2 values"),

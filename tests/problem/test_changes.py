@@ -135,6 +135,14 @@ def test_factors_are_found_by_their_variables():
     assert [problem.evaluate(x) for x in ([1, 0, 0], [1, 1, 0])] == [105, 100]
 
 
+def test_a_handle_takes_indices_of_any_shape():
+    problem = gf.Problem()
+    problem.add_variables(3)
+    handle = problem.add_factors([[0], [1], [2]], [0, 1])
+    problem.remove(handle[np.argwhere([1, 0, 1])])
+    assert [problem.evaluate(x) for x in ([1, 0, 1], [0, 1, 0])] == [0, 1]
+
+
 def test_a_constraint_is_replaced_by_a_constraint():
     problem = gf.Problem()
     problem.add_variables("ab", 2)
@@ -147,6 +155,8 @@ def test_a_constraint_is_replaced_by_a_constraint():
     ("call", "message"),
     [
         (lambda p: p.remove("absent"), "no factor or constraint named 'absent'"),
+        (lambda p: p.remove(("a", [1])), "hashable"),
+        (lambda p: p.fix({"a": 1}, name=("a", [1])), "hashable"),
         (lambda p: p.remove(gf.Problem().add_factor([], 1)), "another problem"),
         (lambda p: p.fix({"a": 1}, name="own"), "already a factor or constraint named"),
         (lambda p: p.fix({"a": 5}), "no value 5"),

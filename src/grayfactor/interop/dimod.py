@@ -124,7 +124,9 @@ def _sweeps(given: dict[str, Any]) -> int | None:
     if "num_sweeps" in given:
         return whole(given["num_sweeps"], "num_sweeps", 0)
     if "beta_schedule" in given:
-        return len(given["beta_schedule"]) * given.get("num_sweeps_per_beta", 1)
+        if not np.ndim(schedule := given["beta_schedule"]):
+            raise InputError(f"beta_schedule is a sequence of numbers, not {schedule!r}")
+        return len(schedule) * whole(given.get("num_sweeps_per_beta", 1), "num_sweeps_per_beta", 1)
     return None if "time_limit" in given else _SWEEPS
 
 

@@ -38,7 +38,7 @@ class Handle:
         return len(self.ids)
 
     def __getitem__(self, index: Any) -> "Handle":
-        rows = np.atleast_1d(np.arange(len(self))[index])
+        rows = np.ravel(np.arange(len(self))[index])
         scopes = self.scopes
         if scopes is not None and scopes.rows == len(self):
             scopes = scopes.take(rows)
@@ -62,9 +62,7 @@ class Ledger:
         self, terms: Sequence[Term], name: Hashable = None, kind: str = "", as_one: bool = False
     ) -> Handle:
         """With `as_one`, all rows share an id."""
-        if not isinstance(name, Hashable):
-            raise InputError(f"a name must be hashable, such as a string, not {name!r}")
-        if name is not None and name in self.names:
+        if self._has_name(name):
             raise InputError(f"there is already a factor or constraint named {name!r}")
         first = self._issued
         for term in terms:
@@ -82,13 +80,19 @@ class Ledger:
                 self._single_names[first] = name
         return handle
 
+    def _has_name(self, name: Hashable) -> bool:
+        try:
+            return name in self.names
+        except TypeError:
+            raise InputError(f"a name must be hashable, such as a string, not {name!r}") from None
+
     def handle(self, ids: Ids, scopes: Ragged | None = None) -> Handle:
         return Handle(self._number, ids, scopes)
 
     def find(self, which: Handle | Hashable) -> Handle:
         """Check a handle, or look up a name."""
         if not isinstance(which, Handle):
-            if not isinstance(which, Hashable) or which not in self.names:
+            if not self._has_name(which):
                 raise InputError(f"there is no factor or constraint named {which!r}")
             return self.names[which]
         if which.ledger != self._number:

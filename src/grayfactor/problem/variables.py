@@ -33,8 +33,9 @@ class Variables:
     @cached_property
     def sizes(self) -> np.ndarray:
         """Only those of new variables are counted, since a model may be built one at a time."""
-        new = self.labels[len(self._counted) :]
-        self._counted = np.append(self._counted, np.fromiter(map(len, new), np.int32, len(new)))
+        counted = self._counted  # read once, as two threads may be here
+        new = self.labels[len(counted) :]
+        self._counted = np.append(counted, np.fromiter(map(len, new), np.int32, len(new)))
         return self._counted
 
     @cached_property
