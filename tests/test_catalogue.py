@@ -44,6 +44,14 @@ def test_a_hyperplane_start_is_the_optimum_of_traps(method):
     assert plain < voted == 200
 
 
+def test_clause_weighting_starts_from_the_best_hyperplanes():
+    traps, values = landscapes.trap(200, shuffle=True), {}
+    for init in ("random", "hyperplane"):
+        limits = {"max_evaluations": 60, "options": {"init": init}}
+        values[init] = gf.solve(traps, "clause-weighting", **limits, **ALONE).value
+    assert values["random"] < values["hyperplane"] == 200
+
+
 def test_a_hub_with_large_domains_and_a_wide_factor_is_proved():
     rng, problem = np.random.default_rng(0), gf.Problem()
     problem.add_variable("hub", 50)

@@ -7,6 +7,7 @@ from grayfactor.budget import finish
 from grayfactor.inference.exact import plan_exactly
 from grayfactor.inference.reductions import reduce
 from grayfactor.methods.evolve import SHORT_CLAUSE
+from grayfactor.methods.graybox import starts
 from grayfactor.methods.race import race
 from grayfactor.methods.tactics import WIDEST_FACTOR, eliminate_all
 from grayfactor.methods.weigh import weigh_clauses
@@ -57,5 +58,7 @@ def _anneal_under_rows(search: Search, sweeps: int) -> None:
         search.offer(search.judge(finish(exchanger.run(walk, work, Style()))[0]))
 
 
-def clause_weighting(search: Search) -> None:
+def clause_weighting(search: Search, init: str) -> None:
+    if init == "hyperplane":  # the first attempt sets out from the best point
+        search.offer(search.judge(starts(search, init)(1)[0]))
     search.in_parallel(lambda worker: race(worker, {weigh_clauses: 1}))

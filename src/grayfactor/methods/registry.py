@@ -8,7 +8,7 @@ from grayfactor.methods.blind.climb import climb_blindly
 from grayfactor.methods.blind.learn import learn
 from grayfactor.methods.edas import constrained, factorized, graphical, neural
 from grayfactor.methods.method import Method, on_each_worker
-from grayfactor.methods.options import Option, climbing
+from grayfactor.methods.options import INIT, Option, climbing
 from grayfactor.methods.pareto import presets as pareto
 from grayfactor.methods.presets import anneal, clause_weighting, exact
 from grayfactor.methods.pyramid import gray_p3
@@ -33,6 +33,7 @@ METHODS = {
             "clause-weighting",
             "Local search that raises the weights of the constraints it keeps breaking.",
             search=clause_weighting,
+            options={"init": INIT},
         ),
         Method(
             "hill-climb",
