@@ -13,6 +13,7 @@ from grayfactor.structure.graph import pair_count
 _OPEN, _GONE, _HELD = 0, 1, 2
 _NEVER = 1e18
 _WORK_A_STEP = 12
+_SPARE_SLOTS = 2**17  # which shorten the searches of a small hash set
 _MOST_MERGED = 2_000_000  # new edges
 
 
@@ -114,14 +115,14 @@ class _Graph(NamedTuple):
 def _slot(graph: _Graph, u: int, v: int) -> int:
     """Where the edge is in the hash set or, complemented, where it would go."""
     key = (min(u, v) << 32) + max(u, v)
-    slot = int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
+    scattered = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+    slot = int64((scattered * np.uint64(len(graph.edges))) >> np.uint64(32))
     while True:
-        slot &= len(graph.edges) - 1
         if graph.edges[slot] == key:
             return slot
         if graph.edges[slot] == 0:
             return ~slot
-        slot += 1
+        slot = slot + 1 if slot + 1 < len(graph.edges) else 0
 
 
 @device
@@ -187,9 +188,7 @@ def _order(
     room: int,
     allowance: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, bool]:
-    count, slots = len(bits), 4
-    while slots < 1.5 * room:
-        slots *= 2
+    count, slots = len(bits), room + room // 2 + min(room, _SPARE_SLOTS)
     graph = _Graph(
         np.zeros(count, np.int32),
         np.zeros(2 * room, np.int32),
